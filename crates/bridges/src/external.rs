@@ -1,0 +1,1 @@
+//! A network that another process simulates.

@@ -1,0 +1,12 @@
+//! Other simulators, behind gridloom's own traits. None of them is needed to build this crate:
+//! each is started, connected to or loaded when a scenario asks for it.
+
+pub mod external;
+pub mod helics;
+pub mod mosaik;
+pub mod ns3;
+pub mod omnetpp;
+pub mod opendss;
+pub mod outsider;
+pub mod peer;
+pub mod real_time;

@@ -1,0 +1,1 @@
+//! mosaik's simulator protocol, from both sides.

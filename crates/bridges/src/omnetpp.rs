@@ -1,0 +1,1 @@
+//! The network on a user's OMNeT++ simulation.

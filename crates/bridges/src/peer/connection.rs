@@ -1,0 +1,221 @@
+//! Frames over TCP: a 4-byte big-endian length, then that many bytes.
+
+use std::fmt::Display;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use gridloom_core::Monitor;
+
+use super::{PeerError, Process, poll};
+
+/// The most bytes that a frame may hold.
+pub const LARGEST_FRAME: usize = 1 << 28;
+
+/// How long a blocked read or write waits before it looks at the clock.
+const GLANCE: Duration = Duration::from_millis(100);
+
+/// How long a peer has to end by itself, or to answer once the run is interrupted.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How long to wait for a peer.
+#[derive(Debug, Clone)]
+pub struct Patience {
+    /// For the connection, and then for each frame.
+    pub timeout: Duration,
+    /// The run, whose interruption cuts the wait short.
+    pub monitor: Arc<Monitor>,
+}
+
+impl Patience {
+    fn check(&self, began: Instant, awaited: &str) -> Result<(), String> {
+        let waited = began.elapsed();
+        if waited >= self.timeout {
+            Err(format!("did not {awaited} within {:?}", self.timeout))
+        } else if waited >= GRACE && self.monitor.is_interrupted() {
+            Err(format!("had yet to {awaited} when the run was stopped"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// A connection to another program. Every error names the peer, and ends it if it is our child.
+pub struct Connection {
+    name: String,
+    stream: BufReader<TcpStream>,
+    patience: Patience,
+    process: Option<Process>,
+    frame: Vec<u8>,
+}
+
+impl Connection {
+    /// Starts the program that `command` makes, which must connect to the given loopback address.
+    pub fn start(
+        name: &str,
+        patience: Patience,
+        command: impl FnOnce(SocketAddr) -> Command,
+    ) -> Result<Connection, PeerError> {
+        let unheard = |error| PeerError(format!("cannot listen for {name}: {error}"));
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(unheard)?;
+        let command = command(listener.local_addr().map_err(unheard)?);
+        let program = command.get_program().display().to_string();
+        let process = Process::start(command)
+            .map_err(|error| PeerError(format!("cannot start {name} as `{program}`: {error}")))?;
+        Connection::await_on(name, patience, &listener, Some(process))
+    }
+
+    /// Waits for a program to connect.
+    pub fn accept(
+        name: &str,
+        patience: Patience,
+        listener: &TcpListener,
+    ) -> Result<Connection, PeerError> {
+        Connection::await_on(name, patience, listener, None)
+    }
+
+    /// Connects to `host:port`, waiting for the program to listen there.
+    pub fn connect(name: &str, patience: Patience, address: &str) -> Result<Connection, PeerError> {
+        let addresses: Vec<_> = (address.to_socket_addrs())
+            .map_err(|error| PeerError(format!("cannot find {name} at `{address}`: {error}")))?
+            .collect();
+        let (began, awaited) = (Instant::now(), format!("listen at {address}"));
+        let attempt = |address| TcpStream::connect_timeout(address, GRACE).ok();
+        let stream = poll(Duration::MAX, || match addresses.iter().find_map(attempt) {
+            Some(stream) => Some(Ok(stream)),
+            None => patience.check(began, &awaited).err().map(Err),
+        });
+        Connection::over(name, patience, stream.expect("patience ends the wait"), None)
+    }
+
+    fn await_on(
+        name: &str,
+        patience: Patience,
+        listener: &TcpListener,
+        mut process: Option<Process>,
+    ) -> Result<Connection, PeerError> {
+        let began = Instant::now();
+        let stream = poll(Duration::MAX, || {
+            let ended = process.as_mut().and_then(|process| process.wait(Duration::ZERO));
+            match listener.set_nonblocking(true).and_then(|()| listener.accept()) {
+                Ok((stream, _)) => Some(Ok(stream)),
+                Err(error) if !is_passing(&error) => Some(Err(format!("cannot connect: {error}"))),
+                Err(_) if ended.is_some() => Some(Err("ended before it connected".into())),
+                Err(_) => patience.check(began, "connect").err().map(Err),
+            }
+        });
+        Connection::over(name, patience, stream.expect("patience ends the wait"), process)
+    }
+
+    fn over(
+        name: &str,
+        patience: Patience,
+        stream: Result<TcpStream, String>,
+        mut process: Option<Process>,
+    ) -> Result<Connection, PeerError> {
+        let configure = |stream: TcpStream| -> io::Result<_> {
+            stream.set_nonblocking(false)?;
+            stream.set_nodelay(true)?;
+            stream.set_read_timeout(Some(GLANCE))?;
+            stream.set_write_timeout(Some(GLANCE))?;
+            Ok(BufReader::new(stream))
+        };
+        let stream = stream
+            .and_then(|stream| configure(stream).map_err(|error| format!("is cut off: {error}")))
+            .map_err(|cause| blame(name, cause, process.take()))?;
+        Ok(Connection { name: name.into(), stream, patience, process, frame: Vec::new() })
+    }
+
+    /// What errors call the peer.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Sends one frame.
+    pub fn send(&mut self, body: &[u8]) -> Result<(), PeerError> {
+        if body.len() > LARGEST_FRAME {
+            let cause = format!("cannot be sent more than {LARGEST_FRAME} bytes at once");
+            return Err(self.fail(cause));
+        }
+        self.frame.clear();
+        self.frame.extend((body.len() as u32).to_be_bytes());
+        self.frame.extend(body);
+        self.transfer(Instant::now(), "read", |stream, rest| stream.get_mut().write(rest))
+    }
+
+    /// Waits for the next frame.
+    pub fn receive(&mut self) -> Result<&[u8], PeerError> {
+        let began = Instant::now();
+        self.frame.resize(4, 0);
+        self.transfer(began, "answer", Read::read)?;
+        let length = u32::from_be_bytes(self.frame[..].try_into().expect("4 bytes")) as usize;
+        if length > LARGEST_FRAME {
+            let cause =
+                format!("announced a frame of {length} bytes; the limit is {LARGEST_FRAME}");
+            return Err(self.fail(cause));
+        }
+        self.frame.resize(length, 0);
+        self.transfer(began, "answer", Read::read)?;
+        Ok(&self.frame)
+    }
+
+    /// Gives up on the peer. `cause` continues a sentence that begins with its name.
+    pub fn fail(&mut self, cause: impl Display) -> PeerError {
+        let _ = self.stream.get_ref().shutdown(std::net::Shutdown::Both);
+        blame(&self.name, cause, self.process.take())
+    }
+
+    /// Hangs up, and gives a child the whole time-out to write its own results and end.
+    pub fn close(&mut self) -> Result<(), PeerError> {
+        let _ = self.stream.get_ref().shutdown(std::net::Shutdown::Write);
+        let Some(process) = &mut self.process else { return Ok(()) };
+        match process.wait(self.patience.timeout) {
+            Some(status) if status.success() => Ok(()),
+            Some(_) => Err(self.fail("failed as it ended")),
+            None => Err(self.fail(format!("did not end within {:?}", self.patience.timeout))),
+        }
+    }
+
+    /// Moves all of `frame` in or out.
+    fn transfer(
+        &mut self,
+        began: Instant,
+        awaited: &str,
+        mut step: impl FnMut(&mut BufReader<TcpStream>, &mut [u8]) -> io::Result<usize>,
+    ) -> Result<(), PeerError> {
+        let mut done = 0;
+        while done < self.frame.len() {
+            match step(&mut self.stream, &mut self.frame[done..]) {
+                Ok(count @ 1..) => done += count,
+                Err(error) if is_passing(&error) => {}
+                _ => {
+                    // Its socket closes a moment before its exit status can be had.
+                    self.process.as_mut().map(|process| process.wait(GRACE));
+                    return Err(self.fail("closed the connection"));
+                }
+            }
+            if done < self.frame.len() {
+                self.patience.check(began, awaited).map_err(|cause| self.fail(cause))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_passing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
+}
+
+fn blame(name: &str, cause: impl Display, process: Option<Process>) -> PeerError {
+    let mut message = format!("{name} {cause}");
+    if let Some(mut process) = process {
+        message.extend(process.wait(Duration::ZERO).map(|status| format!(" ({status})")));
+        let words = process.last_words();
+        if !words.is_empty() {
+            message += &format!("; its output ends:\n{words}");
+        }
+    }
+    PeerError(message)
+}

@@ -3,14 +3,13 @@
 
 import argparse
 import json
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-REPO = Path(__file__).resolve().parent.parent
+from measure import GRIDLOOM, cost
+
 MOST_SHARE = 0.2
 MOST_BYTES = 15_000_000
 # An ideal network does the least work for a message, so the report's share is at its largest.
@@ -21,16 +20,9 @@ traffic = [{ name = "readings", from = "meter{1..1000}", to = "control", every =
 """
 
 
-def cpu_seconds(command: list[str | Path]) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gridloom", type=Path, default=REPO / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=GRIDLOOM)
     parser.add_argument("--repeats", type=int, default=3, help="the least time of these counts")
     args = parser.parse_args()
     failed = 0
@@ -44,7 +36,7 @@ def main() -> None:
                 keys = ["--set", f"record.messages={table}", "--set", f"record.report={report}"]
                 shutil.rmtree(out, ignore_errors=True)
                 seconds[report].append(
-                    cpu_seconds([args.gridloom, "run", scenario, "--out", out, *keys])
+                    cost([args.gridloom, "run", scenario, "--out", out, *keys]).cpu_s
                 )
             without, with_report = min(seconds["false"]), min(seconds["true"])
             share, size = with_report / without - 1, (out / "report.html").stat().st_size

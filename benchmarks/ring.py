@@ -12,7 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measure import ROOT
+
 MOSAIK = ROOT / "validation" / "peers" / "mosaik_bench.py"
 MOSAIK_MESSAGES = 500_000
 RUST_MESSAGES = 10_000_000

@@ -7,7 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measure import GRIDLOOM, ROOT
+
 SCENARIO = ROOT / "examples/demand-response/ieee13-mesh.toml"
 SWEEP = ["--vary", "network.wifi.rate=6Mbps,9Mbps", "--seeds", "100"]
 
@@ -22,7 +23,7 @@ def seconds(gridloom: Path, threads: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=GRIDLOOM)
     gridloom = parser.parse_args().gridloom
     one, two = (min(seconds(gridloom, threads) for _ in range(3)) for threads in (1, 2))
     print(f"200 runs: {one:.2f} s on one thread, {two:.2f} s on two; {one / two:.2f}x")

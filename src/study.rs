@@ -140,7 +140,7 @@ impl Scenario {
 
 /// What is allowed, but has no effect or one that is easily overlooked.
 fn doubts(spec: &ScenarioSpec, network: &Description, run: &mut Assembly) -> Vec<String> {
-    let mut doubts = Vec::new();
+    let mut doubts = run.warnings().to_vec();
     if network.engine != EngineKind::Ideal && spec.network.ideal != Default::default() {
         doubts.push("`network.ideal` has no effect unless `network.engine` is \"ideal\"".into());
     }

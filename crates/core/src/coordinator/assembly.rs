@@ -9,7 +9,7 @@ use super::context::Point;
 use super::error::limits;
 use super::figures::Summarise;
 use super::simulation::Simulation;
-use super::world::{Belongings, Due, Seat, World, no_grid};
+use super::world::{Belongings, Due, Seat, Watcher, World, no_grid};
 use crate::event::EventSpec;
 use crate::grid::{GridError, Inventory, PointInfo};
 use crate::input::{Fault, Key, Selection, unknown};
@@ -26,6 +26,7 @@ pub struct Assembly {
     groups: IndexMap<String, Option<Summarise>, FxBuildHasher>,
     buses: FxHashMap<String, usize>,
     nodes_by_naming: bool,
+    warnings: Vec<String>,
 }
 
 /// Where an agent lives and how it talks.
@@ -95,6 +96,7 @@ impl Assembly {
             agents: Vec::new(),
             groups: IndexMap::default(),
             nodes_by_naming: false,
+            warnings: Vec::new(),
         }
     }
 
@@ -106,6 +108,16 @@ impl Assembly {
     /// The random stream of `owner`, for what is drawn before the run.
     pub fn random(&self, owner: &str) -> Random {
         Random::new(self.world.seed, owner)
+    }
+
+    /// Tells the user of something that is allowed but perhaps not meant.
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    /// The warnings so far.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// The names so far.
@@ -345,6 +357,14 @@ impl Assembly {
     /// A point's value before the run.
     pub fn read(&mut self, point: Point) -> Result<f64, GridError> {
         self.world.read(point.id)
+    }
+
+    /// Like [`Context::watch`](super::Context::watch), but for the whole run, even while the agent
+    /// is stopped. It is for keeping accounts, which no crash interrupts.
+    pub fn watch(&mut self, point: Point, threshold: f64, token: u64) -> Result<(), GridError> {
+        let watch = self.world.grid()?.watch(Time::ZERO, point.id, threshold)?;
+        self.world.watchers.insert(watch, Watcher::Agent(point.owner, token));
+        Ok(())
     }
 
     /// The flow of this name.

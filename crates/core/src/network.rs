@@ -20,6 +20,11 @@ pub trait Network: Send {
     /// Tells, before the run, why `from` can never reach `to`.
     fn check_route(&mut self, from: NodeId, to: NodeId) -> Result<(), String>;
 
+    /// Tells, before it is relied on, why a service is not to be had here.
+    fn check_service(&self, _service: Service) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Takes a message. All the network's events before `now` have run.
     fn send(&mut self, now: Time, envelope: &Envelope, out: &mut Outcomes);
 
@@ -48,6 +53,11 @@ pub trait Network: Send {
     /// instant, stops, and returns it.
     fn advance(&mut self, horizon: Time, out: &mut Outcomes) -> Result<Option<Time>, NetworkError>;
 
+    /// The run has ended at `now`. An engine in another process may fail as it closes.
+    fn finish(&mut self, _now: Time) -> Result<(), NetworkError> {
+        Ok(())
+    }
+
     /// How many events have run.
     fn events(&self) -> u64;
 
@@ -67,6 +77,17 @@ pub trait Network: Send {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct NetworkError(pub String);
+
+/// What a message can ask of a network, and an engine may lack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Service {
+    /// To travel this way.
+    Transport(Transport),
+    /// To be served in this traffic class.
+    Class(u8),
+    /// To have its hops recorded.
+    Tracing,
+}
 
 /// How a message travels.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -199,6 +220,9 @@ macro_rules! loss_causes {
         }
 
         impl LossCause {
+            /// Every cause.
+            pub const ALL: &[LossCause] = &[$(LossCause::$variant,)*];
+
             /// The name in result files.
             pub fn name(self) -> &'static str {
                 match self {
@@ -245,6 +269,8 @@ loss_causes! {
     ConnectionReset = "connection_reset",
     /// A compromised node dropped it.
     Attack = "attack",
+    /// Another simulator's model discarded it, and gave no reason.
+    Discarded = "discarded",
 }
 
 /// One hop of a traced message. The five parts add up to the time from `start` to its arrival at

@@ -17,6 +17,7 @@ use gridloom_core::Network;
 use gridloom_core::input::{Faults, Key};
 
 pub use description::{Description, Sources};
+pub use packet::check_change_values;
 pub use spec::{EngineKind, NetworkSpec};
 
 /// A network that is ready to run.

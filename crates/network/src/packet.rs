@@ -33,6 +33,7 @@ use crate::impairments::Turn;
 use crate::radio::Position;
 use crate::spec::NodeKind;
 pub(crate) use cell::most_loss_db;
+pub use changes::check_values as check_change_values;
 use forwarding::Errand;
 use medium::{Context, Medium};
 use routing::Routes;

@@ -16,6 +16,7 @@ const LOSS_CAUSES = new Map([
   ["retransmit_timeout", "Connection gave up"],
   ["connection_reset", "Connection was reset"],
   ["attack", "Dropped by an attacker"],
+  ["discarded", "Discarded by the other simulator"],
 ]);
 
 function lossCause(cause) {

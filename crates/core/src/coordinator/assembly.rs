@@ -263,6 +263,7 @@ impl Assembly {
     /// Makes a place for an agent, so that others can be given its id before it is built.
     pub fn place(&mut self, placement: Placement<'_>) -> Result<AgentId, String> {
         let Placement { name, node, group, transport, omniscient } = placement;
+        self.world.network.check_service(crate::network::Service::Transport(transport))?;
         if self.agents.len() >= limits::AGENTS {
             return Err(format!(
                 "there are more than {} agents, which is the limit",
@@ -374,6 +375,7 @@ impl Assembly {
 
     /// Gives a flow its traffic class, from 0 to 7.
     pub fn set_priority(&mut self, flow: FlowId, priority: u8) -> Result<(), String> {
+        self.world.network.check_service(crate::network::Service::Class(priority))?;
         self.world.flows[flow.index()].priority = crate::event::check_priority(priority)?;
         Ok(())
     }

@@ -73,7 +73,7 @@ pub struct Ending {
     pub counts: Counts,
     /// What happened that was perhaps not meant.
     pub warnings: Vec<String>,
-    /// The first error of an [`Agent::on_finish`].
+    /// The first error of an [`Agent::on_finish`], or of the network as it closed.
     pub error: Option<RunError>,
 }
 
@@ -171,6 +171,9 @@ impl Simulation {
             if let Some(Err(failure)) = agent.as_mut().map(|agent| agent.on_finish(&mut ctx)) {
                 error.get_or_insert(agent_failed(&self.world, index.into(), failure));
             }
+        }
+        if let Err(failure) = self.world.network.finish(self.world.now) {
+            error.get_or_insert(RunError::Network { at: self.world.now, error: failure });
         }
         let warnings = self.world.effects.warnings();
         let (counts, agents) = (self.counts(), self.agent_figures());

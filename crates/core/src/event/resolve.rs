@@ -189,6 +189,7 @@ impl Resolver<'_> {
 
     fn priority(&mut self, flows: &Selection, class: u8) -> Result<(), String> {
         let class = check_priority(class)?;
+        self.network.check_service(crate::network::Service::Class(class))?;
         self.flows(flows)?.into_iter().try_for_each(|flow| {
             let target = self.names.flows.name(flow.index()).to_owned();
             self.add("priority", target, Effect::Priority(flow, class))

@@ -67,7 +67,8 @@ impl PacketNetwork {
     }
 }
 
-fn check_values(change: &NetworkChange) -> Result<(), String> {
+/// Tells why no network could make a change.
+pub fn check_values(change: &NetworkChange) -> Result<(), String> {
     let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
     let power =
         |dbm| require(TX_POWERS_DBM.contains(dbm), "a power must be from -100dBm to 100dBm");

@@ -1,0 +1,247 @@
+//! Set-points in OpenDSS's terms.
+//!
+//! An element that no set-point holds is left to its script. One that is held gets the properties
+//! that make it do as it is told, and gets its own back when it is released.
+
+use std::collections::BTreeMap;
+
+use gridloom_grid::circuit::{ElementId, GeneratorModel, LoadModel, ShapeSet};
+use gridloom_grid::{FlowError, Orders, Setting, ShapeKind};
+use gridloom_import::opendss::quoted;
+
+use super::added::{FLAT, reactive};
+use super::link::Link;
+use super::names::{Names, object};
+use super::protocol::Edit;
+
+/// What OpenDSS has to be told of an element. States come first, in the order of this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Aspect {
+    Tap(usize),
+    Steps,
+    Switches,
+    /// Its power, sunlight or voltage.
+    Output,
+}
+
+impl Aspect {
+    pub fn of(setting: Setting) -> Self {
+        match setting {
+            Setting::Tap { winding, .. } => Self::Tap(winding),
+            Setting::CapacitorSteps(_) => Self::Steps,
+            Setting::Closed(_) | Setting::Enabled(_) => Self::Switches,
+            _ => Self::Output,
+        }
+    }
+}
+
+/// What an element's output was before its first set-point.
+#[derive(Default)]
+pub struct Original {
+    /// The properties that give it back to its script.
+    properties: String,
+    /// The years' growth, which OpenDSS applies even to a fixed load.
+    growth: f64,
+}
+
+impl Original {
+    pub fn ask(
+        link: &mut Link,
+        orders: &Orders,
+        names: &Names,
+        id: ElementId,
+    ) -> Result<Self, FlowError> {
+        let (circuit, entry) = (orders.circuit(), names.entry(id));
+        let wanted: &[&str] = match id {
+            ElementId::Load(i) if circuit.loads[i].power_factor.is_some() && !entry.is_added => {
+                &["kw", "pf", "status"]
+            }
+            ElementId::Load(_) => &["kw", "kvar", "status"],
+            ElementId::Generator(_) => &["kw", "kvar", "maxkvar", "minkvar", "status"],
+            ElementId::Storage(_) => &["%charge", "%discharge", "dispmode", "state"],
+            _ => &[],
+        };
+        let question = |property| Ok(format!("? {}", object(&entry.full_name, property)?));
+        let questions = wanted.iter().copied().map(question).collect::<Result<_, FlowError>>()?;
+        let values = link.commands(questions)?;
+        let properties = wanted.iter().zip(&values).map(|(name, value)| format!(" {name}={value}"));
+        let growth = match (id, values.first().and_then(|kw| kw.parse::<f64>().ok())) {
+            (ElementId::Load(i), Some(kw)) if kw != 0.0 => circuit.loads[i].kw / kw,
+            _ => 1.0,
+        };
+        Ok(Self { properties: properties.collect(), growth })
+    }
+}
+
+/// Writes the edits of one step.
+pub struct Editor<'a> {
+    pub orders: &'a Orders,
+    pub names: &'a Names,
+    pub shapes: ShapeKind,
+    /// The elements whose outputs OpenDSS has been told to hold.
+    pub held: &'a BTreeMap<ElementId, bool>,
+    pub edits: Vec<Edit>,
+}
+
+/// Whether a set-point holds any part of an element's output. For a store, its kW.
+pub fn is_held(orders: &Orders, id: ElementId) -> bool {
+    let level = match id {
+        ElementId::PvSystem(pv) => Setting::Irradiance(pv),
+        ElementId::Source(source) => Setting::SourcePu(source),
+        ElementId::Storage(_) => return orders.asked(Setting::Kw(id)).is_some(),
+        _ => Setting::Kvar(id),
+    };
+    let settings = [Setting::Kw(id), Setting::Kvar(id), Setting::Curtailment(id), level];
+    settings.into_iter().any(|setting| orders.asked(setting).is_some())
+}
+
+impl Editor<'_> {
+    fn edit(&mut self, object: &str, properties: &str) {
+        self.edits.push(Edit::Command(format!("edit {object} {properties}")));
+    }
+
+    pub fn tap(&mut self, transformer: usize, winding: usize) -> Result<(), FlowError> {
+        let circuit = self.orders.circuit();
+        let is_held = self.orders.is_held(Setting::Tap { transformer, winding });
+        for it in circuit.regulators.iter().filter(|it| it.enabled) {
+            if (it.transformer, it.tap_winding) == (transformer, winding) {
+                let state = if is_held { "enabled=no reset=yes" } else { "enabled=yes" };
+                self.edit(&object("regcontrol", &it.name)?, state);
+            }
+        }
+        let ratio = circuit.transformers[transformer].windings[winding].tap;
+        let unit = &self.names.entry(ElementId::Transformer(transformer)).object;
+        self.edit(unit, &format!("wdg={} tap={ratio}", winding + 1));
+        Ok(())
+    }
+
+    /// A controller takes its bank's state whenever it is edited, so it comes last.
+    pub fn steps(&mut self, capacitor: usize) -> Result<(), FlowError> {
+        let (circuit, id) = (self.orders.circuit(), ElementId::Capacitor(capacitor));
+        let steps = circuit.capacitors[capacitor].steps.iter();
+        let states: Vec<_> = steps.map(|step| if step.closed { "1" } else { "0" }).collect();
+        self.edit(&self.names.entry(id).object, &format!("states=[{}]", states.join(" ")));
+        let is_held = self.orders.is_held(Setting::CapacitorSteps(capacitor));
+        for it in circuit.capacitor_controls.iter().filter(|it| it.enabled) {
+            if it.capacitor == capacitor {
+                let state = if is_held { "reset=yes enabled=no" } else { "enabled=yes" };
+                self.edit(&object("capcontrol", &it.name)?, state);
+                self.edits.push(Edit::Restart);
+            }
+        }
+        self.switches(id);
+        Ok(())
+    }
+
+    /// Opens and closes each conductor as the circuit has it.
+    pub fn switches(&mut self, id: ElementId) {
+        let (circuit, name) = (self.orders.circuit(), &self.names.entry(id).object);
+        // OpenDSS's controllers tell by its switch whether a bank is out.
+        let is_out = matches!(id, ElementId::Capacitor(i)
+            if circuit.capacitors[i].steps.iter().all(|step| !step.closed));
+        let element = circuit.element(id);
+        for (terminal, number) in element.terminals.iter().zip(1..) {
+            for k in 0..element.conductors() {
+                let is_open = terminal.is_open(k) || (is_out && number == 1 && k < element.phases);
+                let verb = if is_open { "open" } else { "close" };
+                self.edits.push(Edit::Command(format!("{verb} {name} {number} {}", k + 1)));
+            }
+        }
+    }
+
+    pub fn output(&mut self, id: ElementId, original: &Original) -> Result<(), FlowError> {
+        let (orders, circuit) = (self.orders, self.orders.circuit());
+        let (name, place) = (&self.names.entry(id).object, self.names.place(id));
+        let (was_held, is_held) = (self.held.get(&id) == Some(&true), is_held(orders, id));
+        let (kva, fixed_kvar) = orders.demand(id);
+        if was_held && !is_held && !original.properties.is_empty() {
+            self.edit(name, &original.properties);
+        }
+        match id {
+            ElementId::Load(index) if is_held => {
+                if !was_held {
+                    self.edit(name, "status=fixed");
+                }
+                let keeps_kvar = matches!(
+                    circuit.loads[index].model,
+                    LoadModel::FixedReactivePower | LoadModel::FixedReactance
+                );
+                let kvar = if keeps_kvar { fixed_kvar } else { kva.im / original.growth };
+                self.edits.push(Edit::Load(place, kva.re / original.growth, kvar));
+            }
+            ElementId::Generator(index) if is_held => {
+                let keeps_kvar = matches!(
+                    circuit.generators[index].model,
+                    GeneratorModel::FixedReactivePower | GeneratorModel::FixedReactance
+                );
+                let (kw, kvar) = (-kva.re, -if keeps_kvar { fixed_kvar } else { kva.im });
+                let [least, most] = orders.kvar_range(index);
+                let power = format!("kw={kw} kvar={kvar} minkvar={least} maxkvar={most}");
+                self.edit(name, &format!("status=fixed {power}"));
+            }
+            ElementId::PvSystem(index) => self.pv_system(index)?,
+            ElementId::Storage(index) => {
+                if let Some(kw) = orders.asked(Setting::Kw(id)) {
+                    self.edit(name, &format!("dispmode=external kw={kw}"));
+                }
+                if let Some(vars) = self.vars(id, circuit.storage[index].inverter.reactive) {
+                    self.edit(name, &vars);
+                }
+            }
+            ElementId::Source(index) => self.source(index)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// An inverter's reactive power, unless that is a control's business.
+    fn vars(&self, id: ElementId, own: gridloom_grid::circuit::ReactiveSetting) -> Option<String> {
+        let mut controls = self.orders.circuit().inverter_controls.iter();
+        let is_ruled =
+            controls.any(|it| it.enabled && it.volt_var.is_some() && it.devices.contains(&id));
+        let asked = self.orders.asked(Setting::Kvar(id)).map(|kvar| format!("kvar={kvar}"));
+        asked.or_else(|| (!is_ruled).then(|| reactive(own)))
+    }
+
+    /// The property that gives a device its own shape, or `stand_in`; nothing if it follows none.
+    fn shape(&self, own: ShapeSet, stand_in: Option<&str>) -> Result<String, FlowError> {
+        let Some(own) = self.orders.followed(own) else { return Ok(String::new()) };
+        let name = quoted(stand_in.unwrap_or(&self.orders.circuit().shapes[own].name));
+        let property = match self.shapes {
+            ShapeKind::Yearly => "yearly",
+            ShapeKind::Duty => "duty",
+            ShapeKind::Daily | ShapeKind::None => "daily",
+        };
+        Ok(format!("{property}={}", name.map_err(FlowError::Other)?))
+    }
+
+    fn pv_system(&mut self, index: usize) -> Result<(), FlowError> {
+        let (id, pv) = (ElementId::PvSystem(index), &self.orders.circuit().pv_systems[index]);
+        let sunlight = self.orders.asked(Setting::Irradiance(index));
+        let properties = format!(
+            "irradiance={} %pmpp={} {} {}",
+            sunlight.unwrap_or(pv.irradiance),
+            self.orders.ceiling_kw(index) / pv.peak_kw.max(f64::MIN_POSITIVE) * 100.0,
+            self.shape(pv.shapes, sunlight.map(|_| FLAT))?,
+            self.vars(id, pv.inverter.reactive).unwrap_or_default(),
+        );
+        self.edit(&self.names.entry(id).object, &properties);
+        Ok(())
+    }
+
+    /// A source's shape replaces its `pu`, so a held one gets a shape of one point.
+    fn source(&mut self, index: usize) -> Result<(), FlowError> {
+        let source = &self.orders.circuit().sources[index];
+        let (asked, stand_in) = (self.orders.asked(Setting::SourcePu(index)), source_shape(index));
+        let pu = asked.unwrap_or(source.per_unit);
+        let shape = self.shape(source.shapes, asked.map(|_| &*stand_in))?;
+        self.edit(&format!("loadshape.{stand_in}"), &format!("mult=[{pu}]"));
+        self.edit(&self.names.entry(ElementId::Source(index)).object, &format!("pu={pu} {shape}"));
+        Ok(())
+    }
+}
+
+/// The name of the shape that holds a source at its set-point.
+pub fn source_shape(source: usize) -> String {
+    format!("gridloom_source_{source}")
+}

@@ -1,0 +1,87 @@
+//! What passes between a run and its host. A request is a frame of JSON. A reply is two frames: a
+//! [`Reply`] in JSON, and numbers as little-endian doubles.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Loads the library. Gives gridloom's version and the library's.
+    Load,
+    /// Gives each command's result.
+    Commands(Vec<String>),
+    /// Solves the first snapshot. Gives the `class.name` of every element.
+    Snapshot,
+    /// Names the nodes and elements that answers hold, in order. Gives each node that OpenDSS has
+    /// and that is not named.
+    Describe { nodes: Vec<String>, elements: Vec<Described> },
+    /// Gives the probes' values.
+    Read(Vec<Probe>),
+    /// Makes the probes part of every answer. Gives the answer for the present solution.
+    Watch(Vec<Probe>),
+    /// Gives an answer, and the pending control actions.
+    Solve(Step),
+    /// Gives an answer with the controls frozen, and leaves no trace of the step.
+    Preview(Step),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Described {
+    pub full_name: String,
+    /// Over all its terminals.
+    pub conductors: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Step {
+    pub edits: Vec<Edit>,
+    /// OpenDSS's clock at the solve, in seconds.
+    pub clock_s: f64,
+    /// The length of the step that ends there.
+    pub step_s: f64,
+}
+
+/// Elements go by their places in [`Request::Describe`].
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Edit {
+    Command(String),
+    Enable(usize, bool),
+    /// A load's kW and kvar.
+    Load(usize, f64, f64),
+    /// A store's energy, as a share of its capacity.
+    Charge(usize, f64),
+    /// What is connected has changed, so the last voltages are no place to start from.
+    Restart,
+}
+
+/// One number about the element at a place.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Probe {
+    Enabled(usize),
+    /// A winding's tap ratio.
+    Tap(usize, usize),
+    /// Whether a step of a bank is closed.
+    Step(usize, usize),
+    /// A terminal's open conductors, as the bits of the number.
+    Open(usize, usize),
+    /// A store's state variable.
+    Variable(usize, i32),
+}
+
+pub type Reply = Result<Vec<String>, Refusal>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Refusal {
+    pub why: String,
+    /// Which of the [`Request::Commands`] failed.
+    pub command: Option<usize>,
+}
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self { why, command: None }
+    }
+}
+
+/// An answer is the losses and the sources' power in kVA, each node's voltage and each conductor's
+/// current, all as real and imaginary parts, and then the watched probes.
+pub const TOTALS: usize = 4;

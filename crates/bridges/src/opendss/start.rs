@@ -1,0 +1,169 @@
+//! From a script to OpenDSS ready for the first instant of a run.
+
+use std::path::Path;
+
+use gridloom_core::input::Fault;
+use gridloom_grid::circuit::{Circuit, ProtectionKind, ShapeSet, ShapeTimes};
+use gridloom_grid::{ControlMode, FlowError, FlowOptions, Orders, ShapeKind};
+use gridloom_import::opendss::{Statement, transcribe};
+use rustc_hash::FxHashSet;
+
+use super::link::{Launch, Link};
+use super::names::{Names, object};
+use super::protocol::{Refusal, Request};
+use super::{added, edits, state};
+use crate::peer::PeerError;
+
+/// As on the native engine: the first snapshot's tolerance, and the most rounds of control.
+const SNAPSHOT_TOLERANCE: f64 = 1e-9;
+const ROUNDS: u32 = 1000;
+
+/// Statements are sent this many at a time, each lot with the whole time-out.
+const STATEMENTS_AT_ONCE: usize = 5000;
+
+/// The classes of which gridloom's circuit has every element.
+const CLASSES: &str =
+    "vsource isource line transformer capacitor reactor fault load generator pvsystem storage";
+
+/// Why OpenDSS cannot take a feeder.
+#[derive(Debug)]
+pub enum StartError {
+    /// The library cannot be started.
+    Library(PeerError),
+    /// A line of the script fails.
+    Script(Fault),
+    /// The circuit as a whole fails.
+    Feeder(FlowError),
+}
+
+impl<E: Into<FlowError>> From<E> for StartError {
+    fn from(error: E) -> Self {
+        Self::Feeder(error.into())
+    }
+}
+
+/// Runs the script, solves the first snapshot, and defines the scenario's devices. `circuit` takes
+/// the state that OpenDSS is left in.
+pub fn snapshot(
+    launch: &Launch,
+    script: &Path,
+    circuit: &mut Circuit,
+    tolerance: f64,
+) -> Result<(Link, Names), StartError> {
+    let mut link = Link::start(launch).map_err(StartError::Library)?;
+    let (statements, own) = transcribe(script).map_err(StartError::Script)?;
+    statements.chunks(STATEMENTS_AT_ONCE).try_for_each(|lot| run(&mut link, lot))?;
+    let names = Names::new(circuit, &own)?;
+    let tolerance = SNAPSHOT_TOLERANCE.min(tolerance);
+    link.commands(vec![format!(
+        "set mode=snapshot maxiterations={ROUNDS} maxcontroliter={ROUNDS} tolerance={tolerance}"
+    )])?;
+    let (elements, _) = link.ask(&Request::Snapshot, 0)?;
+
+    let mut commands = Vec::from(added::flat_shapes());
+    for entry in names.elements.iter().filter(|entry| entry.is_added) {
+        commands.push(added::definition(circuit, entry)?);
+    }
+    link.commands(commands)?;
+    let (stray_nodes, _) = link.ask(&names.describe(circuit), 0)?;
+    let known: FxHashSet<_> = names.elements.iter().map(|entry| &*entry.full_name).collect();
+    let mut strays = elements.iter().map(|name| name.to_lowercase()).filter(|name| {
+        let class = name.split('.').next();
+        CLASSES.split(' ').any(|it| class == Some(it)) && !known.contains(&**name)
+    });
+    if let Some(stray) = strays.next().or(stray_nodes.into_iter().next()) {
+        let why = format!("OpenDSS finds `{stray}` in the script, and gridloom's reader does not");
+        return Err(FlowError::Other(why).into());
+    }
+    state::adopt(&mut link, &names, circuit)?;
+    Ok((link, names))
+}
+
+fn run(link: &mut Link, statements: &[Statement]) -> Result<(), StartError> {
+    let commands = statements.iter().map(|statement| statement.text.clone()).collect();
+    let Err(Refusal { why, command }) = link.exchange(&Request::Commands(commands))?.0 else {
+        return Ok(());
+    };
+    let why = format!("OpenDSS cannot run this line: {why}");
+    Err(match command.and_then(|index| statements.get(index)) {
+        Some(statement) => StartError::Script(Fault::at_line(&statement.file, statement.line, why)),
+        None => FlowError::Other(why).into(),
+    })
+}
+
+/// A shape that gridloom steps, because OpenDSS cannot be made to hold its values between points.
+pub struct Stepped {
+    pub shape: usize,
+    pub is_temperature: bool,
+}
+
+/// The shapes of temperature, and those with their own hours, that anything follows.
+pub fn stepped_shapes(orders: &Orders, kind: ShapeKind) -> Result<Vec<Stepped>, FlowError> {
+    let circuit = orders.circuit();
+    let is_irregular =
+        |shape: &usize| !matches!(circuit.shapes[*shape].times, ShapeTimes::Every(_));
+    let late_generators =
+        circuit.generators.iter().map(|it| (&it.element, it.shapes, it.duty_start_h));
+    let late_arrays = circuit.pv_systems.iter().map(|it| (&it.element, it.shapes, it.duty_start_h));
+    let is_late = |set: ShapeSet, start_h: f64| {
+        kind == ShapeKind::Duty && start_h != 0.0 && set.duty.as_ref().is_some_and(is_irregular)
+    };
+    if let Some((element, ..)) = late_generators.chain(late_arrays).find(|it| is_late(it.1, it.2)) {
+        let problem = "has a `dutystart` and a shape with its own hours, which OpenDSS cannot hold";
+        return Err(FlowError::Other(format!("`{}` {problem}", element.name)));
+    }
+    let temperatures = temperature_shapes(circuit);
+    let followed: FxHashSet<_> =
+        circuit.pv_systems.iter().filter_map(|pv| orders.followed(pv.temperature_shapes)).collect();
+    let stepped = (0..circuit.shapes.len()).filter(|shape| match temperatures.contains(shape) {
+        true => followed.contains(shape),
+        false => is_irregular(shape) && orders.is_followed(*shape),
+    });
+    Ok(stepped.map(|shape| Stepped { shape, is_temperature: followed.contains(&shape) }).collect())
+}
+
+fn temperature_shapes(circuit: &Circuit) -> FxHashSet<usize> {
+    let sets = circuit.pv_systems.iter().map(|pv| pv.temperature_shapes);
+    sets.flat_map(|set| [set.daily, set.yearly, set.duty]).flatten().collect()
+}
+
+/// The commands that turn the snapshot into a time series. Choosing a mode resets the controllers,
+/// so the switches that they rule must be put back afterwards.
+pub fn series(circuit: &Circuit, options: &FlowOptions) -> Result<Vec<String>, FlowError> {
+    let mode = match options.shapes {
+        ShapeKind::None => "snapshot",
+        ShapeKind::Daily => "daily",
+        ShapeKind::Yearly => "yearly",
+        ShapeKind::Duty => "dutycycle",
+    };
+    let controls = match options.controls {
+        ControlMode::Off => "off",
+        ControlMode::Static => "static",
+        ControlMode::Timed => "time",
+    };
+    let tolerance = options.tolerance;
+    let mut commands = vec![
+        format!("set mode={mode} number=1 controlmode={controls} tolerance={tolerance}"),
+        // By default OpenDSS takes the nearest point, and so steps half an interval early.
+        "batchedit loadshape..* interpolation=edge".into(),
+    ];
+    for source in 0..circuit.sources.len() {
+        let name = edits::source_shape(source);
+        commands.push(format!("new loadshape.{name} npts=1 interval=1 mult=[1]"));
+    }
+    // During a run the study's own protection opens switches, on every engine.
+    let protective = circuit.protection.iter().map(|device| match device.kind {
+        ProtectionKind::Fuse => ("fuse", &device.name),
+        ProtectionKind::Recloser => ("recloser", &device.name),
+        ProtectionKind::Relay => ("relay", &device.name),
+    });
+    // A controller with no devices would take the scenario's.
+    let inverters = circuit.inverter_controls.iter().filter(|it| it.devices.is_empty());
+    let fleets = circuit.storage_controls.iter().filter(|it| it.fleet.is_empty());
+    let idle = (inverters.map(|it| ("invcontrol", &it.name)))
+        .chain(fleets.map(|it| ("storagecontroller", &it.name)));
+    for (class, name) in protective.chain(idle) {
+        commands.push(format!("edit {} enabled=no", object(class, name)?));
+    }
+    Ok(commands)
+}

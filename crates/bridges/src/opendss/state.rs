@@ -1,0 +1,167 @@
+//! What OpenDSS's controllers have done, read back into the circuit.
+
+use gridloom_grid::circuit::{Circuit, ElementId, TerminalId};
+use gridloom_grid::{FlowError, Orders, Solution};
+
+use super::answer::Answer;
+use super::link::Link;
+use super::names::Names;
+use super::protocol::{Probe, Request};
+
+/// A store's state variables: its state, DC power, idling loss, and loss in charge or discharge.
+const STORE_VARIABLES: [i32; 4] = [2, 6, 9, 10];
+const STORED_KWH: i32 = 1;
+
+/// Gives the circuit the switches, taps, capacitor steps and stored energy that OpenDSS has.
+pub fn adopt(link: &mut Link, names: &Names, circuit: &mut Circuit) -> Result<(), FlowError> {
+    let mut probes = Vec::new();
+    for (place, entry) in names.elements.iter().enumerate().filter(|(_, it)| !it.is_added) {
+        let terminals = 0..circuit.element(entry.id).terminals.len();
+        probes.push(Probe::Enabled(place));
+        probes.extend(terminals.clone().map(|terminal| Probe::Open(place, terminal)));
+        match entry.id {
+            ElementId::Transformer(_) => probes.extend(terminals.map(|k| Probe::Tap(place, k))),
+            ElementId::Capacitor(i) => {
+                probes
+                    .extend((0..circuit.capacitors[i].steps.len()).map(|k| Probe::Step(place, k)));
+            }
+            ElementId::Storage(i) if circuit.storage[i].element.enabled => {
+                probes.push(Probe::Variable(place, STORED_KWH));
+            }
+            _ => {}
+        }
+    }
+    let (_, values) = link.ask(&Request::Read(probes.clone()), probes.len())?;
+    for (probe, value) in probes.into_iter().zip(values) {
+        let id = |place: usize| names.elements[place].id;
+        match probe {
+            Probe::Enabled(place) => circuit.element_mut(id(place)).enabled = value != 0.0,
+            Probe::Open(place, k) => {
+                circuit.element_mut(id(place)).terminals[k].open = value.to_bits();
+            }
+            Probe::Tap(place, _) | Probe::Step(place, _) | Probe::Variable(place, _) => {
+                match (probe, id(place)) {
+                    (Probe::Tap(_, k), ElementId::Transformer(i)) => {
+                        circuit.transformers[i].windings[k].tap = value;
+                    }
+                    (Probe::Step(_, k), ElementId::Capacitor(i)) => {
+                        circuit.capacitors[i].steps[k].closed = value != 0.0;
+                    }
+                    (_, ElementId::Storage(i)) => circuit.storage[i].stored_kwh = value,
+                    _ => {}
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What can move by itself during a run.
+#[derive(Clone, Copy)]
+enum Moving {
+    Tap { transformer: usize, winding: usize },
+    Bank { capacitor: usize, steps: usize },
+    Switch(TerminalId),
+    Store(usize),
+}
+
+pub struct Watchlist {
+    moving: Vec<Moving>,
+    pub probes: Vec<Probe>,
+    /// The devices under inverter controls, with whether their kvar and their kW are.
+    inverters: Vec<(ElementId, bool, bool)>,
+}
+
+/// What a solve's controllers changed.
+#[derive(Default)]
+pub struct Moves {
+    pub any: bool,
+    /// Whether that may have connected or parted anything.
+    pub topology: bool,
+}
+
+impl Watchlist {
+    pub fn new(circuit: &Circuit, names: &Names) -> Self {
+        let (mut moving, mut probes) = (Vec::new(), Vec::new());
+        for regulator in circuit.regulators.iter().filter(|it| it.enabled) {
+            let (transformer, winding) = (regulator.transformer, regulator.tap_winding);
+            moving.push(Moving::Tap { transformer, winding });
+            probes.push(Probe::Tap(names.place(ElementId::Transformer(transformer)), winding));
+        }
+        for capacitor in
+            circuit.capacitor_controls.iter().filter(|it| it.enabled).map(|it| it.capacitor)
+        {
+            let steps = circuit.capacitors[capacitor].steps.len();
+            let place = names.place(ElementId::Capacitor(capacitor));
+            moving.push(Moving::Bank { capacitor, steps });
+            probes.push(Probe::Open(place, 0));
+            probes.extend((0..steps).map(|step| Probe::Step(place, step)));
+        }
+        for at in circuit.switch_controls.iter().filter(|it| it.enabled).map(|it| it.switched) {
+            moving.push(Moving::Switch(at));
+            probes.push(Probe::Open(names.place(at.element), at.terminal));
+        }
+        for store in 0..circuit.storage.len() {
+            let place = names.place(ElementId::Storage(store));
+            moving.push(Moving::Store(store));
+            probes.extend(STORE_VARIABLES.map(|number| Probe::Variable(place, number)));
+        }
+        let controls = circuit.inverter_controls.iter().filter(|it| it.enabled);
+        let inverters = controls.flat_map(|control| {
+            control
+                .devices
+                .iter()
+                .map(|&id| (id, control.volt_var.is_some(), control.volt_watt.is_some()))
+        });
+        Self { moving, probes, inverters: inverters.collect() }
+    }
+
+    /// Enters in `orders` the state in which a solve left things.
+    pub fn enter(&self, answer: &Answer, orders: &mut Orders) -> Moves {
+        let (mut moves, mut values) = (Moves::default(), answer.probes().iter().copied());
+        let mut next = || values.next().unwrap_or_default();
+        let given = |element| -answer.power(TerminalId { element, terminal: 0 });
+        for &(device, kvar, kw) in &self.inverters {
+            if answer.layout.topology.is_connected(device) {
+                let kva = given(device);
+                let has_ceiling = kw && matches!(device, ElementId::PvSystem(_));
+                orders.note_inverter(device, kvar.then_some(kva.im), has_ceiling.then_some(kva.re));
+            }
+        }
+        for &moving in &self.moving {
+            let before = orders.operations();
+            match moving {
+                Moving::Tap { transformer, winding } => {
+                    orders.note_tap(transformer, winding, next())
+                }
+                Moving::Bank { capacitor, steps } => {
+                    let is_open = next().to_bits() & 1 == 1;
+                    let closed = (0..steps).filter(|_| next() != 0.0).count();
+                    let bank = &orders.circuit().capacitors[capacitor].element;
+                    let is_plain = bank.is_at_one_bus() && bank.terminals[0].open == 0;
+                    orders.note_steps(capacitor, if is_open { 0 } else { closed });
+                    moves.topology |= !is_plain && orders.operations() != before;
+                }
+                Moving::Switch(at) => {
+                    let open = next().to_bits();
+                    if open != orders.circuit().element(at.element).terminals[at.terminal].open {
+                        orders.note_switch(at, open != 0);
+                        moves.topology |= orders.operations() != before;
+                    }
+                }
+                Moving::Store(store) => {
+                    let [state, dc_kw, idling_kw, loss_kw] = STORE_VARIABLES.map(|_| next());
+                    let (kw, rising_kw) = match state {
+                        0.0 => (0.0, 0.0),
+                        _ => (given(ElementId::Storage(store)).re, -(dc_kw + idling_kw + loss_kw)),
+                    };
+                    let noise_kw = 1e-6 * orders.circuit().storage[store].rated_kw;
+                    moves.any |= (rising_kw - orders.storing_kw(store)).abs() > noise_kw;
+                    orders.note_store(store, kw, rising_kw);
+                }
+            }
+            moves.any |= orders.operations() != before;
+        }
+        moves
+    }
+}

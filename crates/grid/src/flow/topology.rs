@@ -1,0 +1,48 @@
+//! What is fed and what is cut off, for an engine whose voltages come from another program.
+
+use super::network::{Network, Scope};
+use super::wiring::GROUND;
+use crate::FlowError;
+use crate::circuit::{Circuit, ElementId};
+
+/// What follows from a circuit's switches, with no solve.
+pub struct Topology(Network);
+
+impl Topology {
+    /// Traces the supply through the circuit as it stands.
+    pub fn new(circuit: &Circuit) -> Result<Self, FlowError> {
+        let scope = Scope::Whole { tapped: Vec::new(), formers: Vec::new() };
+        Ok(Self(Network::new(circuit, &scope)?.0))
+    }
+
+    /// Whether a source feeds a node.
+    pub fn energised(&self, bus: usize, node: u16) -> bool {
+        let node = self.0.wiring.find(bus, node);
+        node != GROUND && !self.0.cut_off[node]
+    }
+
+    /// Whether anything ties a node to a supply, if only by induction.
+    pub fn has_voltage(&self, bus: usize, node: u16) -> bool {
+        !self.0.reduction.terms(self.0.wiring.find(bus, node)).is_empty()
+    }
+
+    /// Whether a device is in the network and has not tripped.
+    pub fn is_connected(&self, device: ElementId) -> bool {
+        !self.0.branches(device).is_empty()
+    }
+
+    /// The loads that are cut off, each with the share of it that is.
+    pub fn unserved(&self) -> &[(ElementId, f64)] {
+        &self.0.unserved
+    }
+
+    /// The normal rating of a line or transformer, if it has one.
+    pub fn normal_amps(&self, element: ElementId) -> Option<f64> {
+        *self.0.ratings.get(element)?
+    }
+
+    /// A number that no other topology has.
+    pub fn serial(&self) -> u64 {
+        self.0.serial
+    }
+}

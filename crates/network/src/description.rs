@@ -1,6 +1,7 @@
 //! A checked network with its names resolved, from which any engine can be built.
 
 mod cell;
+mod drawing;
 mod noise;
 mod resolve;
 mod wifi;
@@ -10,6 +11,7 @@ use gridloom_core::{NodeId, Time};
 use crate::radio::{Position, Propagation};
 use crate::spec::{EngineKind, NodeKind, RateControl, Routing, TcpSpec, WifiStandard};
 pub use cell::{CellNetwork, SlotUse, Waveform};
+pub use drawing::Drawing;
 pub use noise::NoiseSource;
 pub use resolve::Sources;
 pub(crate) use resolve::check_node_name;
@@ -19,7 +21,7 @@ pub use crate::ideal::IdealPaths;
 /// A checked network.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Description {
-    /// What simulates it. A network with no nodes is ideal, whatever its table says.
+    /// What simulates it. A network with no nodes is ideal, unless its engine has its own model.
     pub engine: EngineKind,
     /// How long after a change the static routes take it into account.
     pub convergence: Time,

@@ -40,7 +40,7 @@ pub fn build(description: &Description, seed: u64) -> Result<Built, Faults> {
             let warnings = network.isolation_warning().into_iter().collect();
             Ok(Built { network: Box::new(network), warnings })
         }
-        EngineKind::Ns3 | EngineKind::Omnetpp => {
+        EngineKind::Ns3 | EngineKind::Omnetpp | EngineKind::External => {
             let key = Key::new("network").field("engine");
             Err(key.fault("this engine is another program, and needs its bridge").into())
         }

@@ -1,6 +1,7 @@
 //! The `[network]` table of a scenario, as written.
 
 mod cell;
+mod external;
 mod ideal;
 mod layout;
 mod noise;
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use cell::{CellSpec, ConfiguredGrant, Grants, Technology};
+pub use external::{ExternalSpec, Ns3Spec};
 pub use ideal::{Distribution, IdealSpec, PairSpec};
 pub use layout::{Coordinates, LayoutSpec, LayoutTechnology, Shape, WireSpec};
 pub use noise::NoiseSpec;
@@ -34,6 +36,12 @@ pub struct NetworkSpec {
     pub ideal: IdealSpec,
     /// The settings of every TCP connection.
     pub tcp: TcpSpec,
+    /// The program that the external engine starts or connects to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<ExternalSpec>,
+    /// How the ns-3 engine is run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ns3: Option<Ns3Spec>,
     /// Names for groups of nodes, which can stand wherever several nodes can.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub groups: BTreeMap<String, Selection>,
@@ -64,6 +72,8 @@ impl Default for NetworkSpec {
             convergence: Time::from_secs(1),
             ideal: IdealSpec::default(),
             tcp: TcpSpec::default(),
+            external: None,
+            ns3: None,
             groups: BTreeMap::new(),
             layout: Vec::new(),
             node: Vec::new(),
@@ -88,6 +98,15 @@ pub enum EngineKind {
     Ns3,
     /// OMNeT++.
     Omnetpp,
+    /// Any program that speaks gridloom's network protocol.
+    External,
+}
+
+impl EngineKind {
+    /// Whether the engine may hold a network of its own, of which the scenario only names nodes.
+    pub fn has_own_model(self) -> bool {
+        matches!(self, EngineKind::Omnetpp | EngineKind::External)
+    }
 }
 
 /// A place where agents live or packets are forwarded.

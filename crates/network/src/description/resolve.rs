@@ -35,7 +35,10 @@ impl NetworkSpec {
             resolve_node(spec, key, names)
         });
         let bare = self.node.is_empty() && self.layout.is_empty();
-        let engine = if bare { EngineKind::Ideal } else { self.engine };
+        let own_model = self.engine.has_own_model();
+        let engine = if bare && !own_model { EngineKind::Ideal } else { self.engine };
+        let named = !(own_model && bare && self.groups.is_empty());
+        faults.keep(key.require("engine", named, "come with the nodes, in `node` or `groups`"));
         let sound = nodes.len() == self.node.len();
         let mut parts = Parts::new(names, nodes);
         // Without the nodes of layouts and groups, all that names them would be at fault too.
@@ -81,6 +84,7 @@ impl NetworkSpec {
         for (index, layout) in self.layout.iter().enumerate() {
             parts.lay_out(layout, &key.field("layout").index(index), sources.inventory)?;
         }
+        let makes_nodes = engine == EngineKind::Ideal || engine.has_own_model();
         // A group may hold another, so those that name none yet to be made go first.
         let mut waiting: Vec<_> = self.groups.iter().collect();
         while let Some(&(first, _)) = waiting.first() {
@@ -88,9 +92,9 @@ impl NetworkSpec {
             let ready = waiting.iter().position(|(_, members)| !members.0.iter().any(unmade));
             let ready = ready.ok_or("groups cannot hold each other in a circle");
             let (name, members) = waiting.remove(key.field("groups").at(first, ready)?);
-            let members = members.expand(|selector| match engine {
-                EngineKind::Ideal => parts.select_or_make(selector, NodeKind::default()),
-                _ => parts.names.select(selector),
+            let members = members.expand(|selector| match makes_nodes {
+                true => parts.select_or_make(selector, NodeKind::default()),
+                false => parts.names.select(selector),
             });
             key.field("groups")
                 .at(name, members.and_then(|nodes| parts.add_group(name, &nodes)))?;

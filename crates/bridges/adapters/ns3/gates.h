@@ -1,0 +1,242 @@
+// A gate between each device and its node's IP layer. It drops what an outage stops, adds the
+// delays that ns-3's devices lack, and notices the datagrams that they lose.
+//
+// SPDX-License-Identifier: GPL-2.0-only
+
+#pragma once
+
+#include "datagrams.h"
+
+#include "ns3/traffic-control-layer.h"
+#include "ns3/wifi-mac.h"
+#include "ns3/wifi-mpdu.h"
+#include "ns3/wifi-net-device.h"
+#include "ns3/yans-wifi-channel.h"
+
+namespace model
+{
+
+// A packet gets one of these for each hop.
+struct Departure
+{
+    uint64_t serial;
+    int64_t at;
+    uint32_t from;
+};
+
+// Makes a Wi-Fi channel opaque wherever an outage stands, so that radios retry and give up.
+struct OutageLoss : PropagationLossModel
+{
+    std::unordered_map<const MobilityModel*, uint32_t> hostAt;
+
+    double DoCalcRxPower(double dbm, Ptr<MobilityModel> a, Ptr<MobilityModel> b) const override
+    {
+        const Impairments& present = outages.present;
+        if (present.down.empty() && present.hops.empty())
+            return dbm;
+        return present.Barrier(hostAt.at(PeekPointer(a)), hostAt.at(PeekPointer(b))) ? -1000 : dbm;
+    }
+
+    int64_t DoAssignStreams(int64_t) override { return 0; }
+};
+
+class Gate : public TrafficControlLayer
+{
+  public:
+    static void InstallAll()
+    {
+        for (const Medium& medium : media)
+        {
+            for (const auto& [host, device] : medium.devices)
+                CreateObject<Gate>()->Install(medium, host, device);
+            if (medium.kind == Medium::WIFI)
+                AddOutageLoss(medium);
+        }
+        for (uint32_t host = 0; host < hosts.size(); host++)
+            NodeOf(host)->GetObject<Ipv4L3Protocol>()->TraceConnectWithoutContext(
+                "Drop", MakeBoundCallback(&OnIpDrop, host));
+    }
+
+    void Send(Ptr<NetDevice>, Ptr<QueueDiscItem> item) override
+    {
+        const Ipv4Header& header = StaticCast<Ipv4QueueDiscItem>(item)->GetHeader();
+        auto fragment = Fragment::Of(*item->GetPacket(), header);
+        uint32_t destination = HostOf(header.GetDestination());
+        if (auto loss = Obstacle(destination))
+            return datagrams.Lose(fragment, *loss);
+        static uint64_t serial = 0;
+        Label<Departure>::Add(*item->GetPacket(), {++serial, Simulator::Now().GetTimeStep(), host});
+        datagrams.Hold(fragment, host);
+        if (fragment && medium->kind == Medium::CELL)
+            inCell[{host, FarEnd(destination)}].push_back({serial, *fragment});
+        if (IsStation() && !medium->coreDelay.IsZero())
+            Simulator::Schedule(medium->coreDelay, &TrafficControlLayer::Send, stack, device, item);
+        else
+            stack->Send(device, item);
+    }
+
+  private:
+    static void AddOutageLoss(const Medium& wifi)
+    {
+        auto loss = CreateObject<OutageLoss>();
+        for (const auto& [host, device] : wifi.devices)
+            loss->hostAt[PeekPointer(NodeOf(host)->GetObject<MobilityModel>())] = host;
+        PointerValue law;
+        wifi.devices.begin()->second->GetChannel()->GetAttribute("PropagationLossModel", law);
+        law.Get<PropagationLossModel>()->SetNext(loss);
+    }
+
+    void Install(const Medium& ownMedium, uint32_t ownHost, Ptr<NetDevice> ownDevice)
+    {
+        medium = &ownMedium, host = ownHost, device = ownDevice;
+        stack = NodeOf(host)->GetObject<TrafficControlLayer>();
+        auto ip = NodeOf(host)->GetObject<Ipv4L3Protocol>();
+        ip->GetInterface(ip->GetInterfaceForDevice(device))->SetTrafficControl(this);
+        device->SetReceiveCallback(MakeCallback(&Gate::Arrive, this));
+        if (medium->kind == Medium::LINK)
+        {
+            random = CreateObject<UniformRandomVariable>();
+            device->TraceConnectWithoutContext(
+                "MacTxDrop", MakeBoundCallback(&OnWireDrop, Loss{"queue_full", host}));
+            device->TraceConnectWithoutContext(
+                "PhyRxDrop", MakeBoundCallback(&OnWireDrop, Loss{"random_loss", FarEnd(host)}));
+        }
+        else if (auto radio = DynamicCast<WifiNetDevice>(device))
+            radio->GetMac()->TraceConnectWithoutContext("DroppedMpdu", MakeBoundCallback(&OnRadioDrop, host));
+    }
+
+    bool IsStation() const { return medium->kind == Medium::CELL && host == medium->station; }
+
+    // The other end of a link or cell. A terminal never forwards, so it is the destination.
+    uint32_t FarEnd(uint32_t destination) const
+    {
+        if (medium->kind == Medium::LINK)
+            return host == medium->link.a ? medium->link.b : medium->link.a;
+        return IsStation() ? destination : medium->station;
+    }
+
+    std::optional<Loss> Obstacle(uint32_t destination) const
+    {
+        if (outages.present.down.count(host))
+            return Loss{"node_down", host};
+        if (destination < hosts.size() && !routes.ExistsNow(host, destination))
+            return Loss{"no_route", host};
+        if (medium->kind == Medium::WIFI)
+            return std::nullopt;
+        return outages.present.Barrier(host, FarEnd(destination));
+    }
+
+    bool Arrive(Ptr<NetDevice>, Ptr<const Packet> packet, uint16_t protocol, const Address& sender)
+    {
+        auto [departure, hops] = LastDeparture(*packet);
+        Ipv4Header header;
+        packet->PeekHeader(header);
+        auto fragment = Fragment::Of(*packet, header);
+        datagrams.Hold(fragment, host);
+        if (medium->kind == Medium::CELL)
+            LoseOvertaken(departure);
+
+        Time now = Simulator::Now(), onWire = NanoSeconds(medium->link.delay);
+        auto loss = outages.BarrierSince(TimeStep(departure.at), now - onWire, departure.from, host);
+        Time wait = IsStation() ? medium->coreDelay : Time();
+        if (medium->kind == Medium::LINK)
+        {
+            Change worse = outages.present.Degradation(departure.from, host);
+            if (!loss && worse.loss > 0 && random->GetValue() < worse.loss)
+                loss = Loss{"random_loss", departure.from};
+            auto jitter = medium->link.jitter ? int64_t(random->GetValue(0, medium->link.jitter)) : 0;
+            // Frames never overtake.
+            lastArrival = std::max(lastArrival, now + NanoSeconds(worse.delay + jitter));
+            wait = lastArrival - now;
+        }
+        if (HostOf(header.GetDestination()) != host)
+            wait += hosts[host].processing;
+        if (loss && medium->kind != Medium::WIFI)
+            datagrams.Lose(fragment, *loss);
+        else if (wait.IsZero())
+            PassUp(packet, protocol, sender, hops);
+        else
+            Simulator::Schedule(wait, &Gate::PassUp, this, packet, protocol, sender, hops);
+        return true;
+    }
+
+    void PassUp(Ptr<const Packet> packet, uint16_t protocol, Address sender, unsigned hops)
+    {
+        if (outages.present.down.count(host))
+            return datagrams.Lose(Fragment::Of(*packet), {"node_down", host});
+        report.hops = hops;
+        stack->Receive(device, packet, protocol, sender, device->GetAddress(), NetDevice::PACKET_HOST);
+    }
+
+    static std::pair<Departure, unsigned> LastDeparture(const Packet& packet)
+    {
+        Departure last{};
+        unsigned hops = 0;
+        // A cell cuts a packet into pieces, and each piece has a copy of every label.
+        for (auto labels = packet.GetByteTagIterator(); labels.HasNext();)
+            if (auto item = labels.Next(); item.GetTypeId() == Label<Departure>::GetTypeId())
+            {
+                Label<Departure> label;
+                item.GetTag(label);
+                if (label.value.serial > last.serial)
+                    last = label.value, hops++;
+            }
+        if (hops == 0)
+            throw Error("a packet has arrived that no node has sent");
+        return {last, hops};
+    }
+
+    // ns-3's cells do not tell what they lose, but they deliver in order.
+    void LoseOvertaken(const Departure& arrived)
+    {
+        auto& sent = inCell[{arrived.from, host}];
+        for (; !sent.empty() && sent.front().first <= arrived.serial; sent.pop_front())
+            if (sent.front().first < arrived.serial)
+                datagrams.Lose(sent.front().second, {"discarded", arrived.from});
+    }
+
+    static void OnWireDrop(Loss loss, Ptr<const Packet> frame)
+    {
+        datagrams.Lose(Fragment::Of(*frame), loss);
+    }
+
+    static void OnRadioDrop(uint32_t host, WifiMacDropReason reason, Ptr<const WifiMpdu> frame)
+    {
+        if (!Fragment::Of(*frame->GetPacket()))
+            return;
+        auto packet = frame->GetPacket()->Copy();
+        LlcSnapHeader llc;
+        Ipv4Header header;
+        packet->RemoveHeader(llc);
+        packet->PeekHeader(header);
+        bool expired = reason == WIFI_MAC_DROP_EXPIRED_LIFETIME;
+        const char* cause = expired                                       ? "queue_expired"
+                            : reason == WIFI_MAC_DROP_FAILED_ENQUEUE      ? "queue_full"
+                            : outages.present.down.count(host)            ? "node_down"
+                            : reason == WIFI_MAC_DROP_REACHED_RETRY_LIMIT ? "retry_limit"
+                                                                          : "discarded";
+        // A frame can expire while it is on the air, where the longest stays for 13 ms.
+        Simulator::Schedule(MilliSeconds(expired ? 15 : 0), &Datagrams::LoseUnlessPassedOn, &datagrams,
+                            *Fragment::Of(*packet, header), Loss{cause, host});
+    }
+
+    static void OnIpDrop(uint32_t host, const Ipv4Header& header, Ptr<const Packet> packet,
+                         Ipv4L3Protocol::DropReason reason, Ptr<Ipv4>, uint32_t)
+    {
+        const char* cause = reason == Ipv4L3Protocol::DROP_TTL_EXPIRED ? "hop_limit" : "no_route";
+        if (reason != Ipv4L3Protocol::DROP_FRAGMENT_TIMEOUT)
+            datagrams.Lose(Fragment::Of(*packet, header), {cause, host});
+    }
+
+    // The datagrams on their way through a cell, in order, by sender and receiver.
+    static inline std::map<std::pair<uint32_t, uint32_t>, std::deque<std::pair<uint64_t, Fragment>>> inCell;
+
+    const Medium* medium = nullptr;
+    uint32_t host = 0;
+    Ptr<NetDevice> device;
+    Ptr<TrafficControlLayer> stack;
+    Ptr<UniformRandomVariable> random;
+    Time lastArrival;
+};
+
+} // namespace model

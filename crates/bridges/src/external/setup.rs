@@ -1,0 +1,81 @@
+//! The frame that starts a run, and the parts of a network that it cannot carry.
+
+use gridloom_core::input::{Faults, Key};
+use gridloom_network::spec::{NodeKind, TcpSpec};
+use gridloom_network::{Description, NetworkSpec};
+
+use super::session::Session;
+use super::wire::{Nodes, Text, record};
+use super::{Adapter, Setting, Tables};
+
+pub fn start_frame(
+    adapter: &Adapter,
+    session: &Session,
+    network: &Description,
+    setting: &Setting<'_>,
+) -> String {
+    let mut frame = String::new();
+    let body = &mut frame;
+    record!(body, "start {} {}", setting.seed, setting.duration.nanos());
+    for (key, value) in &adapter.options {
+        record!(body, "option {} {}", Text(key), Text(value));
+    }
+    for node in &network.nodes {
+        let kind = match node.kind {
+            NodeKind::Router => "router",
+            NodeKind::Switch => "switch",
+            NodeKind::Host => "host",
+        };
+        let place: String =
+            node.position.iter().flat_map(|at| at.0).map(|x| format!(" {x}")).collect();
+        record!(body, "node {} {kind} {}{place}", Text(&node.name), node.processing.nanos());
+    }
+    if session.has("links") {
+        record!(body, "convergence {}", network.convergence.nanos());
+        for link in &network.links {
+            let (ends, rate, loss, queue) =
+                (Nodes(&link.ends), link.rate_bps, link.loss, link.queue);
+            let (delay, jitter) = (link.delay.nanos(), link.jitter.nanos());
+            let priorities = u8::from(link.priorities);
+            record!(body, "link{ends} {rate} {delay} {jitter} {loss} {queue} {priorities}");
+        }
+    }
+    frame + &adapter.records
+}
+
+/// Refuses what the scenario states and the adapter would never hear of.
+pub fn check_tables(
+    adapter: &Adapter,
+    session: &Session,
+    network: &Description,
+) -> Result<(), Faults> {
+    let (key, name, mut faults) = (Key::new("network"), &adapter.name, Faults::default());
+    if !session.has("wipe")
+        && let Some(index) = network.nodes.iter().position(|node| node.powered_by.is_some())
+    {
+        let why = format!("node `{}` can lose power, but", network.nodes[index].name);
+        let key = key.field("node").index(index).field("powered_by");
+        faults.push(key.fault(format!("{why} {}", session.lacks("wipe"))));
+    }
+    if adapter.tables == Tables::Handled {
+        return faults.or(());
+    }
+    let converges = network.convergence != NetworkSpec::default().convergence;
+    for (field, stated) in [("link", !network.links.is_empty()), ("convergence", converges)] {
+        if stated && !session.has("links") {
+            let why = format!("{}: it has a network of its own", session.lacks("links"));
+            faults.push(key.field(field).fault(why));
+        }
+    }
+    let uncarried = [
+        ("wifi", !network.wifi.is_empty()),
+        ("cell", !network.cells.is_empty()),
+        ("noise", !network.noise.is_empty()),
+        ("tcp", network.tcp != TcpSpec::default()),
+    ];
+    for (field, _) in uncarried.into_iter().filter(|(_, stated)| *stated) {
+        let why = format!("`network.{field}` does not reach {name}; set that up in its own model");
+        faults.push(key.field(field).fault(why));
+    }
+    faults.or(())
+}

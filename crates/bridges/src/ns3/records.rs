@@ -1,0 +1,140 @@
+//! The records of `adapters/ns3/model.h`, and the keys that they cannot express.
+//!
+//! Each table is taken apart with no `..`, so that a new key cannot pass unnoticed.
+
+use gridloom_core::Time;
+use gridloom_core::input::{Faults, Key};
+use gridloom_core::network::Edge;
+use gridloom_network::description::WifiNetwork;
+use gridloom_network::radio::{Law, Propagation};
+use gridloom_network::spec::{Congestion, NodeKind, RateControl, Routing, TcpSpec, WifiStandard};
+use gridloom_network::{Description, NetworkSpec};
+
+use crate::external::wire::{Nodes, record};
+
+/// The records so far, and what has been refused.
+#[derive(Default)]
+pub struct Plan {
+    pub records: String,
+    faults: Faults,
+}
+
+/// `edges` are the packet engine's, and tell who is in which cell.
+pub fn write(spec: &NetworkSpec, network: &Description, edges: &[Edge]) -> Result<String, Faults> {
+    let (key, mut plan) = (Key::new("network"), Plan::default());
+    plan.require(&key, "noise", network.noise.is_empty(), "be left out");
+    plan.tcp(&key.field("tcp"), network.tcp);
+    // The media of layouts follow those that are listed.
+    let key_of = |table: &str, index: usize, listed: usize| match index < listed {
+        true => key.field(table).index(index),
+        false => key.field("layout"),
+    };
+    for (index, link) in network.links.iter().enumerate() {
+        let whole = (link.rate_bps - link.rate_bps.round()).abs() <= 1e-9 * link.rate_bps;
+        let key = key_of("link", index, spec.link.len());
+        plan.require(&key, "rate", whole, "be a whole number of bit/s");
+    }
+    plan.cells(network, edges);
+    for (index, wifi) in network.wifi.iter().enumerate() {
+        plan.wifi(&key_of("wifi", index, spec.wifi.len()), wifi, network);
+    }
+    plan.faults.or(plan.records)
+}
+
+impl Plan {
+    pub fn require(&mut self, key: &Key, field: &str, holds: bool, rule: &str) {
+        if !holds {
+            self.faults.push(key.field(field).fault(format!("on ns-3, `{field}` must {rule}")));
+        }
+    }
+
+    /// The exponent and the loss at one metre.
+    pub fn path_loss(&mut self, key: &Key, propagation: &Propagation) -> (f64, f64) {
+        let (key, Propagation { law, shadowing_db, fading }) =
+            (key.field("propagation"), propagation);
+        self.require(&key, "shadowing", *shadowing_db == 0.0, "be 0dB");
+        self.require(&key, "fading", fading.is_none(), "be \"none\"");
+        let Law::LogDistance { exponent, reference_loss_db } = *law else {
+            self.require(&key, "model", false, "be \"log-distance\" or \"free-space\"");
+            return Default::default();
+        };
+        (exponent, reference_loss_db)
+    }
+
+    fn tcp(&mut self, key: &Key, tcp: TcpSpec) {
+        let TcpSpec {
+            congestion,
+            initial_window,
+            delayed_ack,
+            min_timeout,
+            syn_timeout,
+            syn_retries,
+            retries,
+        } = tcp;
+        self.require(key, "syn_retries", syn_retries <= 20, "be at most 20, or the wait overflows");
+        let congestion = match congestion {
+            Congestion::NewReno => "newreno",
+            Congestion::Cubic => "cubic",
+        };
+        let [ack, least, syn] = [delayed_ack, min_timeout, syn_timeout].map(Time::nanos);
+        record!(
+            &mut self.records,
+            "tcp {congestion} {initial_window} {ack} {least} {syn} {syn_retries} {retries}"
+        );
+    }
+
+    fn wifi(&mut self, key: &Key, wifi: &WifiNetwork, network: &Description) {
+        let WifiNetwork {
+            name: _,
+            members,
+            access_points,
+            standard,
+            air,
+            rate_kbps,
+            rate_control,
+            rts_threshold,
+            tx_power_dbm,
+            propagation,
+            routing,
+            min_signal_dbm,
+            queue,
+            queue_lifetime,
+        } = wifi;
+        self.require(key, "access_points", access_points.is_empty(), "be left out: all is ad hoc");
+        let alone = network.wifi.iter().filter(|other| other.air == *air).count() == 1;
+        self.require(key, "channel", alone, "differ from the other networks'");
+        let control = match rate_control {
+            RateControl::Fixed => "fixed",
+            RateControl::Aarf => {
+                let unbounded = standard.rates_kbps().last() == Some(rate_kbps);
+                let rule = "be \"fixed\", unless it is 802.11a or b with no `rate`";
+                self.require(key, "rate_control", unbounded && *standard != WifiStandard::G, rule);
+                "aarf"
+            }
+        };
+        let routing = match routing {
+            Routing::Static => "static",
+            Routing::Aodv => {
+                let media = network.links.len() + network.wifi.len() + network.cells.len();
+                let forwards = network.nodes.iter().all(|node| node.kind != NodeKind::Host);
+                let rule = "be \"static\", unless this is the only medium and every node forwards";
+                self.require(key, "routing", media == 1 && forwards, rule);
+                "aodv"
+            }
+        };
+        let standard = match standard {
+            WifiStandard::A => 'a',
+            WifiStandard::B => 'b',
+            WifiStandard::G => 'g',
+        };
+        let rts = rts_threshold.unwrap_or(u32::MAX).min(u16::MAX.into());
+        let (exponent, reference) = self.path_loss(key, propagation);
+        record!(
+            &mut self.records,
+            "wifi {standard} {rate_kbps} {control} {rts} {tx_power_dbm} {exponent} {reference} \
+             {routing} {min_signal_dbm} {queue} {}{}",
+            queue_lifetime.nanos(),
+            Nodes(members)
+        );
+    }
+}

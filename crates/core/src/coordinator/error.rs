@@ -51,6 +51,14 @@ pub enum RunError {
         /// The agent's own error.
         error: AgentError,
     },
+    /// A program that the run is coupled to failed, or sent what cannot be used.
+    #[error("the coupling failed at {at}: {error}")]
+    Peer {
+        /// When.
+        at: Time,
+        /// Why, in a sentence that names the program.
+        error: String,
+    },
     /// Cause and effect never came to rest within one instant.
     #[error(
         "time stands still at {at}: an endless loop among {}; give their timers or messages a delay",

@@ -128,6 +128,11 @@ impl Simulation {
         result
     }
 
+    /// Lets nothing more happen, as after an error of its own.
+    pub fn halt(&mut self) {
+        self.world.over = true;
+    }
+
     fn advance(&mut self, end: Time) -> Result<(), RunError> {
         while !self.world.over && self.world.now < end {
             let horizon = self.horizon().min(end);

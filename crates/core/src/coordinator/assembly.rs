@@ -82,6 +82,7 @@ impl Assembly {
                 node_buses: FxHashMap::default(),
                 ledger: Default::default(),
                 outcomes: Default::default(),
+                kept_losses: None,
                 timers: Default::default(),
                 waiting_calls: 0,
                 scripted: Default::default(),
@@ -319,6 +320,17 @@ impl Assembly {
         agent: Box<dyn Agent>,
     ) -> Result<AgentId, String> {
         self.place(at).inspect(|&place| self.seat(place, agent))
+    }
+
+    /// Makes a place for an agent that stands for another simulator. No crash or loss of power
+    /// stops it, and it works through others with [`Context::act_as`](super::Context::act_as).
+    pub fn place_director(&mut self, name: &str) -> Result<AgentId, String> {
+        // It sends nothing itself, so any node will do.
+        let any = (self.world.names.nodes.iter().len() > 0).then_some(NodeId(0));
+        let node = any.map_or_else(|| self.node(name), Ok)?;
+        let director = self.place(Placement::new(name, node))?;
+        self.world.seats[director.index()].own.directs = true;
+        Ok(director)
     }
 
     /// Gives an agent its first neighbours.

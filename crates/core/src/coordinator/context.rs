@@ -186,6 +186,17 @@ impl Context<'_> {
         Ok(())
     }
 
+    /// The context of another agent, unless that has stopped. One of the two must be a
+    /// [director](crate::Assembly::place_director).
+    pub fn act_as(&mut self, agent: AgentId) -> AgentResult<Option<Context<'_>>> {
+        let seat = self.world.seats.get(agent.index()).ok_or("there is no such agent")?;
+        if !(seat.own.directs || self.world.seats[self.agent.index()].own.directs) {
+            return Err("an agent cannot act as another".into());
+        }
+        let runs = seat.stops == 0;
+        Ok(runs.then_some(Context { world: self.world, agent, cause: None }))
+    }
+
     #[inline]
     fn check_running(&self) -> AgentResult {
         if self.world.over { Err("the run is over, so nothing can change".into()) } else { Ok(()) }

@@ -100,6 +100,11 @@ impl World {
 
     #[inline(always)]
     pub fn settle(&mut self, id: MessageId, fate: Fate) {
+        if let Fate::Lost { .. } = fate
+            && let Some(kept) = &mut self.kept_losses
+        {
+            kept.extend(self.ledger.get(id).map(|entry| MessageRecord { fate, ..*entry.record }));
+        }
         self.ledger.settle(id, fate, |record| {
             self.monitor.within(Part::Output, || self.recorder.message(&self.names, record));
         });

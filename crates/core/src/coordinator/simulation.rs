@@ -16,7 +16,7 @@ use crate::event::EventSpec;
 use crate::grid::{Crossing, GridError};
 use crate::input::{Fault, Key};
 use crate::network::{Notice, Usage};
-use crate::record::{Recorder, Sample};
+use crate::record::{MessageRecord, Recorder, Sample};
 use crate::{Agent, AgentId, AgentResult, Grid, Names, Network, Part, PointId, Time};
 
 /// A run in progress. However it is cut into calls of [`run_until`](Self::run_until), the
@@ -115,6 +115,24 @@ impl Simulation {
     pub fn next_time(&self) -> Time {
         let next = self.horizon().min(self.world.network.next_event());
         if self.is_complete() || next >= self.world.duration { Time::MAX } else { next }
+    }
+
+    /// Like [`next_time`](Self::next_time), but whatever is recorded: a sample changes nothing.
+    pub fn next_change(&self) -> Time {
+        let next = self.next_action().min(self.world.network.next_event());
+        if self.is_complete() || next >= self.world.duration { Time::MAX } else { next }
+    }
+
+    /// Runs what is due at [`now`](Self::now), and leaves the clock there. What is done from
+    /// outside afterwards happens in a further round of the same instant.
+    pub fn run_present(&mut self) -> Result<(), RunError> {
+        if self.next_time() > self.world.now {
+            return Ok(());
+        }
+        let result = self.run_instant();
+        self.world.over = result.is_err() || self.world.stop_asked;
+        self.world.monitor.enter(Part::Coordinator);
+        result
     }
 
     /// Runs every instant before `end`, and sets the clock to it. Returns early when the run is
@@ -256,6 +274,17 @@ impl Simulation {
     /// Ends an event.
     pub fn end_event(&mut self, event: EventHandle) {
         self.world.cancel_event(event);
+    }
+
+    /// From now on, keeps each lost message for [`take_losses`](Self::take_losses).
+    pub fn keep_losses(&mut self) {
+        self.world.kept_losses.get_or_insert_default();
+    }
+
+    /// The messages lost since the last call, of which no agent need have learnt.
+    pub fn take_losses(&mut self) -> Vec<MessageRecord> {
+        self.world.log_outcomes();
+        self.world.kept_losses.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// Acts as an agent, for example to send a message from it.

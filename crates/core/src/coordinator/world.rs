@@ -11,7 +11,7 @@ use super::ledger::Ledger;
 use super::supply::Supplies;
 use crate::grid::GridError;
 use crate::network::Outcomes;
-use crate::record::{Action, Recorder};
+use crate::record::{Action, MessageRecord, Recorder};
 use crate::{
     AgentId, EventQueue, Failure, FlowId, Grid, Message, MessageId, Monitor, Names, Network,
     NodeId, Part, PointId, Random, Time, Transport, WatchId,
@@ -36,6 +36,8 @@ pub(super) struct World {
     pub node_buses: FxHashMap<NodeId, Vec<usize>>,
     pub ledger: Ledger,
     pub outcomes: Outcomes,
+    /// The losses that whoever drives the run has yet to take, if it wants them.
+    pub kept_losses: Option<Vec<MessageRecord>>,
     pub timers: EventQueue<Timer>,
     /// The calls in all agents' backlogs.
     pub waiting_calls: usize,
@@ -82,6 +84,8 @@ pub(super) struct Belongings {
     /// The calls that wait for it to finish computing, oldest first.
     pub backlog: VecDeque<Call>,
     pub figures: Figures,
+    /// Whether it stands for another simulator: nothing stops it, and it can act as others.
+    pub directs: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -221,6 +225,9 @@ impl World {
     /// Adds a cause that keeps an agent stopped.
     pub fn stop_agent(&mut self, agent: AgentId) {
         let seat = &mut self.seats[agent.index()];
+        if seat.own.directs {
+            return;
+        }
         seat.stops += 1;
         seat.life += 1;
         seat.busy_until = Time::ZERO;
@@ -234,6 +241,9 @@ impl World {
     /// Takes such a cause away; the agent restarts when none is left.
     pub fn resume_agent(&mut self, agent: AgentId) {
         let seat = &mut self.seats[agent.index()];
+        if seat.own.directs {
+            return;
+        }
         seat.stops -= 1;
         if seat.stops == 0 {
             self.schedule(agent, self.now, Due::Start);

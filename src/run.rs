@@ -129,6 +129,18 @@ impl Run {
         !self.simulation.is_complete() && !self.monitor().is_interrupted()
     }
 
+    /// Runs what is due at the present instant, and leaves the clock there.
+    pub fn run_present(&mut self) {
+        if self.error.is_none() {
+            self.error = self.simulation.run_present().err();
+        }
+    }
+
+    /// Fails the run for a cause outside it, unless it has failed already.
+    pub fn fail(&mut self, error: RunError) {
+        self.error.get_or_insert(error);
+    }
+
     /// Runs as far as it can, telling `progress` the simulated time now and then.
     pub fn run_to_end(&mut self, mut progress: impl FnMut(Time)) {
         let slice = (self.simulation.duration() / SLICES).max(Time::TICK);

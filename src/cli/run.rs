@@ -56,7 +56,7 @@ pub fn completed(summary: Summary) -> Result<(), String> {
 }
 
 /// Lets Ctrl-C interrupt the run of `monitor`, in place of any earlier one.
-fn catch_signals(monitor: &Arc<Monitor>) -> Result<(), Failure> {
+pub fn catch_signals(monitor: &Arc<Monitor>) -> Result<(), Failure> {
     static RUNNING: Mutex<Option<Arc<Monitor>>> = Mutex::new(None);
     let running = || RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
     let earlier = running().replace(monitor.clone());

@@ -128,6 +128,12 @@ impl Connection {
         Ok(Connection { name: name.into(), stream, patience, process, frame: Vec::new() })
     }
 
+    /// The same connection, with another time-out for each frame.
+    pub fn with_timeout(mut self, timeout: Duration) -> Connection {
+        self.patience.timeout = timeout;
+        self
+    }
+
     /// What errors call the peer.
     pub fn name(&self) -> &str {
         &self.name

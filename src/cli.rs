@@ -8,6 +8,7 @@ mod experiments;
 mod explain;
 mod flow;
 mod new;
+mod opendss_host;
 mod report;
 mod run;
 mod schema;
@@ -48,6 +49,8 @@ enum Command {
     Schema(schema::Schema),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
+    #[command(name = crate::opendss::HOST_COMMAND, hide = true)]
+    OpenDssHost(opendss_host::OpenDssHost),
 }
 
 /// A scenario file and the changes to it.
@@ -122,6 +125,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::New(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
+        Command::OpenDssHost(command) => command.run(),
     };
     let (error, status) = match result {
         Ok(()) => return 0,

@@ -45,6 +45,7 @@ pub mod examples;
 pub mod experiments;
 mod explanation;
 mod inputs;
+mod opendss;
 pub mod python;
 mod repeat;
 mod run;
@@ -63,6 +64,7 @@ pub use gridloom_core::{
 pub use gridloom_results::{
     Discard, Folder, FolderError, Status, Store, StoredError, StoredRun, Summary, figures, report,
 };
+pub use opendss::set_own_command;
 pub use repeat::{RepeatError, chart_again, explain};
 pub use run::{Interrupted, Outcome, Run};
 pub use scenario::{InputError, Scenario, ScenarioSpec, json_schema, reference_page};

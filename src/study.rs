@@ -200,6 +200,7 @@ fn build_engines(
 ) -> Result<(Assembly, Description, Vec<String>), Faults> {
     let mut faults = Faults::default();
     monitor.enter(Part::Grid);
+    files.heed(monitor);
     let grid = spec.grid.as_ref().and_then(|grid| {
         faults.keep(gridloom_grid::study::build(grid, &Key::new("grid"), files, files, spec.seed))
     });

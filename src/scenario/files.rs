@@ -5,11 +5,15 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
-use gridloom_core::Time;
+use gridloom_bridges::opendss::{OpenDssFlow, StartError, find_library};
+use gridloom_bridges::peer::Patience;
 use gridloom_core::input::{Column, Fault, Faults, Key, Table, Tables, nearest};
+use gridloom_core::{Monitor, Time};
 use gridloom_grid::circuit::Circuit;
-use gridloom_grid::study::Feeders;
+use gridloom_grid::study::{Feeders, GridSpec};
+use gridloom_grid::{FlowOptions, PowerFlow};
 use gridloom_import::Feeder;
 use gridloom_import::table::{Calendar, read_table};
 use gridloom_results::Start;
@@ -31,6 +35,7 @@ pub(crate) struct Files<'a> {
     named: RefCell<Vec<(Key, PathBuf)>>,
     /// The files that those have read in turn.
     included: RefCell<Vec<PathBuf>>,
+    monitor: RefCell<Arc<Monitor>>,
 }
 
 impl<'a> Files<'a> {
@@ -57,7 +62,13 @@ impl<'a> Files<'a> {
             duration: spec.duration,
             named: RefCell::default(),
             included: RefCell::default(),
+            monitor: RefCell::default(),
         })
+    }
+
+    /// Lets the interruption of a run cut short its waits for OpenDSS.
+    pub fn heed(&self, monitor: &Arc<Monitor>) {
+        self.monitor.replace(monitor.clone());
     }
 
     fn find(&self, path: &Path, key: &Key) -> Result<PathBuf, Fault> {
@@ -164,5 +175,46 @@ impl Feeders for Files<'_> {
         let feeder = shared.map_or_else(read, |shared| shared.get_or_init(read).clone())?;
         self.include(feeder.files);
         Ok(feeder.circuit)
+    }
+
+    fn other_engine(
+        &self,
+        spec: &GridSpec,
+        path: &Path,
+        key: &Key,
+        circuit: Circuit,
+        options: &FlowOptions,
+    ) -> Result<Box<dyn PowerFlow>, Fault> {
+        let (grid, script) = (Key::new("grid"), self.find(path, key)?);
+        let engine = grid.field("engine");
+        if script.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
+            let name = path.display();
+            return Err(engine.fault(format!("OpenDSS cannot read the pandapower file {name}")));
+        }
+        if let Some(former) = options.grid_forming.first().map(|&id| circuit.full_name(id)) {
+            let why = format!("OpenDSS has no islands, so `{former}` cannot be `grid_forming`");
+            return Err(engine.fault(why));
+        }
+        let (library, library_key) = match &spec.opendss.library {
+            Some(path) => {
+                let key = grid.field("opendss").field("library");
+                // The loader would search the system's folders for a bare name.
+                (Path::new(".").join(self.find(path, &key)?), key)
+            }
+            None => {
+                let advice = "or give the library's path as `grid.opendss.library`";
+                let missing = |why| engine.fault(format!("OpenDSS is missing: {why}, {advice}"));
+                (find_library().map_err(missing)?, engine)
+            }
+        };
+        let timeout = Duration::from_nanos(spec.opendss.timeout.nanos());
+        let patience = Patience { timeout, monitor: self.monitor.borrow().clone() };
+        let launch = crate::opendss::launch(library, patience);
+        match OpenDssFlow::new(&launch, &script, circuit, options) {
+            Ok(flow) => Ok(Box::new(flow)),
+            Err(StartError::Library(error)) => Err(library_key.fault(error)),
+            Err(StartError::Script(fault)) => Err(fault),
+            Err(StartError::Feeder(error)) => Err(key.fault(error)),
+        }
     }
 }

@@ -2,6 +2,7 @@
 //! last solve. Set-points, shapes and controllers all act through it.
 
 mod inverter;
+mod orders;
 mod outputs;
 mod settings;
 mod shapes;
@@ -11,6 +12,7 @@ use gridloom_core::Time;
 use num_complex::Complex64;
 
 pub use inverter::room;
+pub use orders::Orders;
 pub use shapes::{Clock, Sampling};
 
 use crate::circuit::{Circuit, ElementId, TerminalId};

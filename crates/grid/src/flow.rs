@@ -17,6 +17,7 @@ mod reduction;
 mod supply;
 #[cfg(test)]
 mod tests;
+mod topology;
 mod wiring;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use num_complex::Complex64;
 use smallvec::SmallVec;
 
 pub use phasors::magnitude;
+pub use topology::Topology;
 pub use wiring::PerElement;
 
 use crate::FlowError;

@@ -11,6 +11,8 @@ pub mod snapshot;
 mod sparse;
 pub mod study;
 
+pub use equipment::Orders;
+pub use flow::Topology;
 pub use native::NativeFlow;
 pub use power_flow::{
     ControlMode, FlowError, FlowOptions, Operations, PowerFlow, Setting, ShapeKind, Solution,

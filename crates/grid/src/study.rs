@@ -35,23 +35,24 @@ pub use spec::*;
 
 use crate::circuit::{Circuit, ElementId, TerminalId};
 use crate::flow::phasors::magnitude;
-use crate::{FlowError, FlowOptions, PowerFlow};
+use crate::{FlowOptions, PowerFlow};
 
 /// Reads the feeders that a scenario names, and starts their engines.
 pub trait Feeders {
     /// The circuit in the file at `path`, as written in the scenario at `key`.
     fn read(&self, path: &Path, key: &Key) -> Result<Circuit, Fault>;
 
-    /// An engine other than the native one. `circuit` is the one read from `path`, with the
-    /// scenario's devices after its own in each list, disabled.
+    /// An engine other than the native one. `circuit` is the one read from `path` at `key`, with
+    /// the scenario's devices after its own in each list, disabled.
     fn other_engine(
         &self,
-        _kind: EngineKind,
+        _spec: &GridSpec,
         _path: &Path,
+        key: &Key,
         _circuit: Circuit,
         _options: &FlowOptions,
-    ) -> Result<Box<dyn PowerFlow>, FlowError> {
-        Err(FlowError::Other("this program has only the native engine".into()))
+    ) -> Result<Box<dyn PowerFlow>, Fault> {
+        Err(key.fault("this program has only the native engine"))
     }
 }
 

@@ -19,6 +19,7 @@ mod script;
 mod solve;
 mod syntax;
 mod table;
+mod transcript;
 mod value;
 mod wiring;
 
@@ -27,6 +28,7 @@ use std::path::Path;
 use gridloom_core::input::Fault;
 
 pub use reference::reference_page;
+pub use transcript::{Statement, quoted, transcribe};
 
 use crate::Feeder;
 

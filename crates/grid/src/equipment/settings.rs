@@ -18,7 +18,8 @@ fn yes(condition: bool) -> f64 {
 }
 
 impl Setting {
-    fn element(self) -> ElementId {
+    /// The element that it belongs to.
+    pub fn element(self) -> ElementId {
         match self {
             Self::Kw(id) | Self::Kvar(id) | Self::Curtailment(id) | Self::Enabled(id) => id,
             Self::Irradiance(pv) => ElementId::PvSystem(pv),

@@ -161,6 +161,10 @@ impl Shapes {
         self.next
     }
 
+    pub fn is_followed(&self, shape: usize) -> bool {
+        self.cursors.iter().any(|cursor| cursor.shape == shape)
+    }
+
     pub fn temperature_c(&self, pv: usize) -> Option<f64> {
         Some(self.cursors[(*self.temperatures.get(pv)?)? as usize].value.re)
     }

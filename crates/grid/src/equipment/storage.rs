@@ -322,7 +322,7 @@ impl Equipment {
         }
     }
 
-    fn set_rising(&mut self, index: usize, rising_kw: f64, metered_kw: f64) {
+    pub(super) fn set_rising(&mut self, index: usize, rising_kw: f64, metered_kw: f64) {
         self.book_energy(index);
         let (store, state) = (&self.circuit.storage[index], &mut self.stores[index]);
         let limit_kwh = if rising_kw > 0.0 { store.rated_kwh } else { store.reserve_kwh };

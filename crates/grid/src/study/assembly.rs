@@ -213,9 +213,7 @@ impl Draft {
         let blame = |error: FlowError| self.key.fault(error);
         let flow: Box<dyn PowerFlow> = match spec.engine {
             EngineKind::Native => Box::new(NativeFlow::new(self.circuit, &options).map_err(blame)?),
-            kind => {
-                feeders.other_engine(kind, &self.path, self.circuit, &options).map_err(blame)?
-            }
+            _ => feeders.other_engine(spec, &self.path, &self.key, self.circuit, &options)?,
         };
         let ([low, high], fleet) = (spec.voltage_limits, Fleet::new(self.vehicles));
         let limits = [low, high, spec.unbalance_limit, 1.0];

@@ -27,6 +27,8 @@ pub struct GridSpec {
     pub feeders: Vec<FeederSpec>,
     /// What solves the power flow.
     pub engine: EngineKind,
+    /// How OpenDSS is run, if it is the engine.
+    pub opendss: OpenDssSpec,
     /// How the feeder's own controllers act.
     pub controls: ControlMode,
     /// Which of the feeder's own shapes its devices follow.
@@ -81,6 +83,7 @@ impl Default for GridSpec {
             feeder: None,
             feeders: Vec::new(),
             engine: EngineKind::default(),
+            opendss: OpenDssSpec::default(),
             controls,
             shapes,
             tolerance,
@@ -121,7 +124,11 @@ impl GridSpec {
             ),
             ("unbalance_limit", (0.0..=1.0).contains(&self.unbalance_limit), "be from 0 to 1"),
         ];
-        require_all(key, rules)
+        let mut faults = Faults::default();
+        faults.keep(require_all(key, rules));
+        let waits = self.opendss.timeout > Time::ZERO;
+        faults.keep(key.field("opendss").require("timeout", waits, "be longer than zero"));
+        faults.or(())
     }
 
     pub(super) fn flow_options(&self, time_of_year: Time) -> FlowOptions {
@@ -168,6 +175,23 @@ pub enum EngineKind {
     Native,
     /// OpenDSS, through the DSS C-API library.
     OpenDss,
+}
+
+/// Where OpenDSS is, and how long to wait for it.
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OpenDssSpec {
+    /// The DSS C-API 0.14 library. By default it is that of the `dss-python-backend` package of
+    /// the Python on PATH.
+    pub library: Option<PathBuf>,
+    /// The longest wall-clock time that OpenDSS may take over the script, or over one solve.
+    pub timeout: Time,
+}
+
+impl Default for OpenDssSpec {
+    fn default() -> Self {
+        Self { library: None, timeout: Time::from_secs(60) }
+    }
 }
 
 /// A switch between two buses of one feeder, named `line.NAME`.

@@ -14,6 +14,7 @@ use super::classes::{Kind, Library, Object};
 use super::error::{Error, Result, ensure};
 use super::options::Settings;
 use super::syntax::{Lexer, Variables};
+use super::transcript::Transcript;
 use super::wiring::Wiring;
 use crate::feeder_files::Files;
 use crate::limits;
@@ -84,11 +85,14 @@ pub struct Model {
     pub open_scripts: Vec<PathBuf>,
     pub files: Files,
     pub spent: Spent,
+    /// The statements so far, if they are wanted for OpenDSS itself.
+    pub transcript: Option<Transcript>,
 }
 
 impl Model {
     /// Forgets the circuit, but not where the script is or what it has spent.
     pub fn clear(&mut self) -> Result {
+        let transcript = self.transcript.take();
         let Self { origin, folder, open_scripts, files, spent, settings, last_earth_model, .. } =
             std::mem::take(self);
         let settings = Settings::at(settings.default_hz);
@@ -100,6 +104,7 @@ impl Model {
             spent,
             settings,
             last_earth_model,
+            transcript,
             ..Self::default()
         };
         self.create(Kind::LoadShape, "default", &mut Lexer::new(DEFAULT_DAY))?;

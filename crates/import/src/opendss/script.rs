@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use gridloom_grid::circuit::Circuit;
 
+use super::classes::Object;
 use super::commands;
 use super::error::{Result, ensure};
 use super::model::{Model, Origin};
@@ -75,21 +76,26 @@ impl Model {
 
     fn run_line(&mut self, line: &str) -> Result {
         self.count_statement()?;
+        self.transcribe(line)?;
         let mut rest = Lexer::new(line);
         let Some(Parameter { name, value }) = rest.next() else { return Ok(()) };
         if name.is_empty() {
             let command = self.variables.expand(value);
             return commands::run(&command, self, &mut rest);
         }
-        // `class.name.property=value`, `name.property=value` or `property=value`.
-        let (object, property) = match name.match_indices('.').take(2).last() {
+        let (object, property) = self.assignment(name)?;
+        self.edit(object, &mut std::iter::once(Parameter { name: property, value }).chain(rest))
+    }
+
+    /// What is set by `class.name.property=value`, `name.property=value` or `property=value`.
+    pub fn assignment<'a>(&self, name: &'a str) -> Result<(Object, &'a str)> {
+        Ok(match name.match_indices('.').take(2).last() {
             Some((dot, _)) => (self.require(&name[..dot])?, &name[dot + 1..]),
             None => (
                 self.active
                     .ok_or_else(|| format!("there is no object for `{name}` to be set on"))?,
                 name,
             ),
-        };
-        self.edit(object, &mut std::iter::once(Parameter { name: property, value }).chain(rest))
+        })
     }
 }

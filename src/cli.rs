@@ -4,6 +4,7 @@ mod baseline;
 mod check;
 mod compare;
 mod completions;
+mod conform;
 mod experiments;
 mod explain;
 mod flow;
@@ -43,6 +44,8 @@ enum Command {
     Compare(compare::Compare),
     /// Tell one message's way, hop by hop, and the set-point it caused
     Explain(explain::Explain),
+    /// Check that a network adapter keeps to the protocol
+    Conform(conform::Conform),
     /// Copy an example into a folder, or list the examples
     New(new::New),
     /// Print the JSON Schema of scenario files, for editors
@@ -122,6 +125,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Report(command) => command.run(),
         Command::Compare(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Conform(command) => command.run(),
         Command::New(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use gridloom_agents::{Application, build_all};
+use gridloom_bridges::external::{Setting, build_network};
 use gridloom_core::input::{Fault, Faults, Key, Place};
+use gridloom_core::network::Service;
 use gridloom_core::{AgentResult, Assembly, Grid, Monitor, Names, Part, Time};
 use gridloom_network::{Description, EngineKind, NetworkSpec, Sources};
 use gridloom_results::{Every, GridColumns, Recording};
@@ -214,7 +216,9 @@ fn build_engines(
         .then(|| faults.keep(spec.network.describe(&mut names.nodes, sources)))
         .flatten();
     let (Some(description), true) = (description, faults.is_empty()) else { return Err(faults) };
-    let built = gridloom_network::build(&description, spec.seed)?;
+    let find = &|path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
+    let setting = Setting { seed: spec.seed, duration: spec.duration, monitor, find };
+    let built = build_network(&spec.network, &description, &setting)?;
     let mut run = Assembly::new(spec.duration, spec.seed, grid, built.network, monitor.clone());
     add_nodes(&description, &names, &mut run)?;
     Ok((run, description, built.warnings))
@@ -252,7 +256,10 @@ fn configure_flows(spec: &ScenarioSpec, run: &mut Assembly) -> Result<(), Faults
             .and_then(|flows| flows.into_iter().try_for_each(|flow| run.set_priority(flow, class)));
         faults.keep(Key::new("priority").at(selector, set));
     }
-    let traced = spec.record.trace.expand(|selector| run.names().flows.select(selector));
+    let traced = spec.record.trace.expand(|selector| {
+        run.network().check_service(Service::Tracing)?;
+        run.names().flows.select(selector)
+    });
     let traced = faults.keep(Key::new("record").at("trace", traced));
     traced.into_iter().flatten().for_each(|flow| run.trace(flow));
     faults.or(())

@@ -19,6 +19,13 @@ pub trait Grid: Send {
     /// The buses and devices.
     fn inventory(&self) -> &Inventory;
 
+    /// The devices that a name or a pattern in lower case stands for, as rising indices into
+    /// [`Inventory::devices`]. One that starts with a feeder's name searches only that feeder.
+    fn find_devices(&self, selector: &str) -> Vec<usize> {
+        let names = self.inventory().devices.iter().map(|device| device.name.as_str());
+        crate::names::matching("device", selector, names).unwrap_or_default()
+    }
+
     /// The point for a quantity of a target; the same one each time. An unknown name is an error
     /// that offers the nearest. This must not alter the run.
     fn point(&mut self, target: &str, quantity: &str) -> Result<PointId, GridError>;

@@ -47,7 +47,8 @@ impl NetworkSpec {
         {
             return Err(faults);
         }
-        let Parts { names, nodes, links: laid_links, wifi: laid_wifi, cells: laid_cells } = parts;
+        let Parts { names, nodes, links: laid_links, wifi: laid_wifi, cells: laid_cells, .. } =
+            parts;
         let mut links = each(&self.link, key.field("link"), &mut faults, |spec, key| {
             resolve_link(spec, key, names)
         });
@@ -88,7 +89,10 @@ impl NetworkSpec {
         // A group may hold another, so those that name none yet to be made go first.
         let mut waiting: Vec<_> = self.groups.iter().collect();
         while let Some(&(first, _)) = waiting.first() {
-            let unmade = |selector: &String| waiting.iter().any(|(name, _)| *name == selector);
+            let unmade = |selector: &String| {
+                self.groups.contains_key(selector)
+                    && waiting.iter().any(|(name, _)| *name == selector)
+            };
             let ready = waiting.iter().position(|(_, members)| !members.0.iter().any(unmade));
             let ready = ready.ok_or("groups cannot hold each other in a circle");
             let (name, members) = waiting.remove(key.field("groups").at(first, ready)?);

@@ -70,6 +70,7 @@ impl Plan {
             syn_timeout,
             syn_retries,
             retries,
+            ..
         } = tcp;
         self.require(key, "syn_retries", syn_retries <= 20, "be at most 20, or the wait overflows");
         let congestion = match congestion {

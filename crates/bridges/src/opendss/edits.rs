@@ -83,6 +83,11 @@ pub struct Editor<'a> {
     pub edits: Vec<Edit>,
 }
 
+pub fn is_device(id: ElementId) -> bool {
+    use ElementId::{Generator, Load, PvSystem, Storage};
+    matches!(id, Load(_) | Generator(_) | PvSystem(_) | Storage(_))
+}
+
 /// Whether a set-point holds any part of an element's output. For a store, its kW.
 pub fn is_held(orders: &Orders, id: ElementId) -> bool {
     let level = match id {
@@ -133,8 +138,12 @@ impl Editor<'_> {
         Ok(())
     }
 
-    /// Opens and closes each conductor as the circuit has it.
+    /// Opens and closes each conductor as the circuit has it. A device that is open is disabled
+    /// instead: OpenDSS's loads ignore their switches, and its generators take them the wrong way.
     pub fn switches(&mut self, id: ElementId) {
+        if is_device(id) {
+            return;
+        }
         let (circuit, name) = (self.orders.circuit(), &self.names.entry(id).object);
         // OpenDSS's controllers tell by its switch whether a bank is out.
         let is_out = matches!(id, ElementId::Capacitor(i)

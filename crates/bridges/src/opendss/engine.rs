@@ -12,7 +12,7 @@ use gridloom_grid::{
 use num_complex::Complex64;
 
 use super::answer::{Answer, Layout};
-use super::edits::{Aspect, Editor, Original, is_held};
+use super::edits::{Aspect, Editor, Original, is_device, is_held};
 use super::link::{Launch, Link};
 use super::names::{Names, object};
 use super::protocol::{Edit, Request, Step};
@@ -169,11 +169,14 @@ impl OpenDssFlow {
         if Arc::ptr_eq(layout, &self.answer.layout) {
             return Vec::new();
         }
-        let wanted = self.names.elements.iter().map(|entry| match entry.id {
-            ElementId::Generator(_) | ElementId::PvSystem(_) | ElementId::Storage(_) => {
-                layout.topology.is_connected(entry.id)
+        let wanted = self.names.elements.iter().map(|entry| {
+            let element = self.orders.circuit().element(entry.id);
+            let is_open = || (0..element.phases).all(|k| element.terminals[0].is_open(k));
+            match entry.id {
+                ElementId::Load(_) => element.enabled && !is_open(),
+                id if is_device(id) => layout.topology.is_connected(id),
+                _ => element.enabled,
             }
-            id => self.orders.circuit().element(id).enabled,
         });
         wanted.enumerate().filter(|&(place, wanted)| wanted != self.told.enabled[place]).collect()
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use gridloom_core::input::Fault;
-use gridloom_grid::circuit::{Circuit, ProtectionKind, ShapeSet, ShapeTimes};
+use gridloom_grid::circuit::{Circuit, ElementId, ProtectionKind, ShapeSet, ShapeTimes};
 use gridloom_grid::{ControlMode, FlowError, FlowOptions, Orders, ShapeKind};
 use gridloom_import::opendss::{Statement, transcribe};
 use rustc_hash::FxHashSet;
@@ -76,6 +76,12 @@ pub fn snapshot(
         return Err(FlowError::Other(why).into());
     }
     state::adopt(&mut link, &names, circuit)?;
+    let is_open = |id: &ElementId| circuit.element(*id).terminals[0].open != 0;
+    if let Some(device) = circuit.element_ids().filter(|&id| edits::is_device(id)).find(is_open) {
+        let problem =
+            "is opened by the script, which OpenDSS gets wrong; disable it instead".into();
+        return Err(FlowError::Unusable { element: circuit.full_name(device), problem }.into());
+    }
     Ok((link, names))
 }
 

@@ -1,0 +1,107 @@
+//! The grid against OpenDSS.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use gridloom_core::Figures;
+use serde::Serialize;
+
+use super::pair::{Findings, Pair};
+use super::{Figure, Finding, Obstacle, build, run};
+use crate::Scenario;
+
+/// How far two energies may differ, as a share of the larger.
+const ENERGY_SHARE: f64 = 1e-3;
+/// And besides, as a share of the energy that the sources give, since losses are a difference of
+/// such energies.
+const ENERGY_FLOOR_SHARE: f64 = 1e-5;
+
+const ENERGIES: [&str; 6] = [
+    "loss_kwh",
+    "source_kwh",
+    "not_served_kwh",
+    "curtailed_kwh",
+    "ev_charged_kwh",
+    "ev_missed_kwh",
+];
+const COUNTS: [&str; 4] =
+    ["tap_operations", "capacitor_operations", "switch_operations", "protection_trips"];
+const SHOWN: [&str; 4] = ["v_min_pu", "v_max_pu", "voltage_outside_s", "loading_max"];
+
+/// The native engine and OpenDSS, both given the actions of the run on the native engine.
+#[derive(Debug, Serialize)]
+pub struct GridComparison {
+    /// OpenDSS's version.
+    pub peer: String,
+    /// Every node's voltage after every solve.
+    pub voltages: VoltageComparison,
+    /// The figures of `summary.json`.
+    pub figures: Vec<Figure>,
+    /// The same figures from a run in which the agents see OpenDSS, and so may act otherwise.
+    pub closed_loop: Figures,
+}
+
+/// How far the magnitudes of voltages differ.
+#[derive(Debug, Default, Clone, Serialize)]
+pub struct VoltageComparison {
+    /// The nodes compared.
+    pub nodes: usize,
+    /// The nodes left out, for having no base voltage.
+    pub nodes_without_base: usize,
+    /// The solved states compared.
+    pub states: u64,
+    /// The largest difference, in per unit.
+    pub largest_pu: f64,
+    /// Its node.
+    pub largest_at: Option<String>,
+    /// When it began.
+    pub largest_time_s: f64,
+    /// The largest that counts as agreement.
+    pub limit_pu: f64,
+    /// When that was first exceeded.
+    pub first_beyond_s: Option<f64>,
+    /// For how long it was.
+    pub beyond_s: f64,
+    /// The longest that one engine lagged the other in an event of its own. Such moments are left out.
+    pub longest_lag_s: f64,
+}
+
+pub(super) fn compare(
+    native: &Scenario,
+    limit_pu: f64,
+    progress: &mut dyn FnMut(&str),
+) -> Result<Finding<GridComparison>, Obstacle> {
+    let mut on_peer = native.clone();
+    on_peer.set("grid.engine", "opendss")?;
+    let second = on_peer.build_grid().map_err(|error| Obstacle::refused("OpenDSS", &error))?;
+    let peer = second.engine().version;
+
+    progress("running the native grid beside OpenDSS");
+    let voltages = VoltageComparison { limit_pu, ..Default::default() };
+    let findings = Arc::new(Mutex::new(Findings { voltages, ..Default::default() }));
+    let mut study = build(native)?;
+    study.assembly.wrap_grid(|first| Box::new(Pair::new(first, second, findings.clone())));
+    let own = run(study, "the native engines");
+    let findings = std::mem::take(&mut *findings.lock().unwrap_or_else(PoisonError::into_inner));
+    if let Some(error) = findings.error {
+        return Err(Obstacle::Failed(format!("the run on OpenDSS failed: {error}")));
+    }
+    let figures = figures(&own?.grid, &findings.figures);
+
+    progress("running the closed loop on OpenDSS");
+    let mut closed_loop = run(build(&on_peer)?, "OpenDSS")?.grid;
+    closed_loop.retain(|name, _| figures.iter().any(|figure| figure.name == *name));
+    let voltages = findings.voltages;
+    let agrees = voltages.first_beyond_s.is_none() && figures.iter().all(|figure| figure.agrees);
+    Ok(Finding::judged(GridComparison { peer, voltages, figures, closed_loop }, agrees))
+}
+
+fn figures(native: &Figures, peer: &Figures) -> Vec<Figure> {
+    let both = |name: &str| [native, peer].map(|figures| figures.get(name)?.as_f64());
+    let larger = |name: &str| both(name).into_iter().flatten().map(f64::abs).fold(0.0, f64::max);
+    let floor = ENERGY_FLOOR_SHARE * larger("source_kwh");
+    let energies = ENERGIES.map(|name| (name, Some((ENERGY_SHARE * larger(name)).max(floor))));
+    let all = energies.into_iter().chain(COUNTS.map(|name| (name, Some(0.0))));
+    let all =
+        all.chain(SHOWN.map(|name| (name, None))).filter(|(name, _)| native.contains_key(*name));
+    all.map(|(name, limit)| Figure::new(name, both(name), limit)).collect()
+}

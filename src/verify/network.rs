@@ -1,0 +1,164 @@
+//! The network against ns-3.
+//!
+//! The two draw different random numbers, so their runs are alike only in the mean. Each figure is
+//! a mean over seeds, and its limit grows with the scatter between them.
+
+use std::collections::BTreeSet;
+
+use gridloom_results::summary::Messages;
+use serde::Serialize;
+
+use super::{Figure, Finding, Obstacle, build, run};
+use crate::{Scenario, Summary};
+
+/// Differences that count as agreement whatever the scatter: in the share delivered, and in the
+/// median and the 95th percentile of the delay as shares of ns-3's.
+const DELIVERY: f64 = 0.02;
+const MEDIAN_SHARE: f64 = 0.1;
+const TAIL_SHARE: f64 = 0.3;
+
+/// The standard errors of a difference that are added to its limit.
+const STANDARD_ERRORS: f64 = 3.0;
+
+/// The packet engine and ns-3, each in a closed loop with the native grid.
+#[derive(Debug, Serialize)]
+pub struct NetworkComparison {
+    /// ns-3's version.
+    pub peer: String,
+    /// The seeds that each ran.
+    pub seeds: Vec<u64>,
+    /// Each flow that sent anything, the busiest first.
+    pub flows: Vec<FlowComparison>,
+}
+
+/// One flow's means over the seeds.
+#[derive(Debug, Serialize)]
+pub struct FlowComparison {
+    /// Its name.
+    pub flow: String,
+    /// `sent`, `delivery_ratio`, `delay_median_ms` and `delay_p95_ms`.
+    pub figures: Vec<Figure>,
+    /// Whether they all agree.
+    pub agrees: bool,
+}
+
+pub(super) fn compare(
+    native: &Scenario,
+    first_seed: u64,
+    count: u32,
+    progress: &mut dyn FnMut(&str),
+) -> Result<Finding<NetworkComparison>, Obstacle> {
+    let peer = gridloom_bridges::ns3::installed_version().map_err(Obstacle::NotCompared)?;
+    // A seed is at most the largest integer of TOML.
+    let seeds: Vec<_> = (0..count).map(|k| (first_seed + u64::from(k)) & i64::MAX as u64).collect();
+    let mut runs = [Vec::new(), Vec::new()];
+    for &seed in &seeds {
+        progress(&format!("running seed {seed} on the native network and on ns-3"));
+        let mut own = native.clone();
+        own.set("seed", seed.cast_signed())?;
+        let mut on_peer = own.clone();
+        on_peer.set("network.engine", "ns3")?;
+        let study = build(&on_peer).map_err(|error| Obstacle::refused("ns-3", &error))?;
+        runs[1].push(run(study, "ns-3")?);
+        runs[0].push(run(build(&own)?, "the native engines")?);
+    }
+    let flows = flows(&runs);
+    if flows.is_empty() {
+        return Err(Obstacle::NotCompared("the scenario sends no message".into()));
+    }
+    let agrees = flows.iter().all(|flow| flow.agrees);
+    Ok(Finding::judged(NetworkComparison { peer, seeds, flows }, agrees))
+}
+
+fn flows(runs: &[Vec<Summary>; 2]) -> Vec<FlowComparison> {
+    let all = runs.iter().flatten().flat_map(|run| &run.flows);
+    let names: BTreeSet<_> = all.filter(|(_, flow)| flow.sent > 0).map(|(name, _)| name).collect();
+    let compare = |name: &String| {
+        let both = runs.each_ref().map(|runs| {
+            runs.iter().map(|run| run.flows.get(name).cloned().unwrap_or_default()).collect()
+        });
+        let figures = figures(&both);
+        FlowComparison { flow: name.clone(), agrees: figures.iter().all(|it| it.agrees), figures }
+    };
+    let mut flows: Vec<_> = names.into_iter().map(compare).collect();
+    let sent = |flow: &FlowComparison| flow.figures[0].native.unwrap_or(0.0);
+    flows.sort_by(|a, b| sent(b).total_cmp(&sent(a)));
+    flows
+}
+
+/// A mean over the runs that have a value, and the variance of that mean.
+#[derive(Clone, Copy)]
+struct Mean {
+    value: f64,
+    variance: f64,
+}
+
+impl Mean {
+    fn of(runs: &[Messages], figure: fn(&Messages) -> Option<f64>) -> Option<Self> {
+        let values: Vec<_> = runs.iter().filter_map(figure).collect();
+        let count = values.len() as f64;
+        let value = values.iter().sum::<f64>() / count;
+        let squares: f64 = values.iter().map(|it| (it - value) * (it - value)).sum();
+        (count > 0.0).then(|| Self { value, variance: squares / (count - 1.0).max(1.0) / count })
+    }
+}
+
+fn figures(both: &[Vec<Messages>; 2]) -> Vec<Figure> {
+    let means = |figure| both.each_ref().map(|runs| Mean::of(runs, figure));
+    let judge = |name: &str, means: [Option<Mean>; 2], allowed: f64| {
+        let variance: f64 = means.iter().flatten().map(|mean| mean.variance).sum();
+        let limit = allowed + STANDARD_ERRORS * variance.sqrt();
+        Figure::new(name, means.map(|mean| mean.map(|it| it.value)), Some(limit))
+    };
+    // A delay that only one engine has shows in the delivery ratio.
+    let delay = |name: &str, means: [Option<Mean>; 2], share: f64| match means {
+        [Some(_), Some(peer)] => judge(name, means, share * peer.value),
+        _ => Figure::new(name, means.map(|mean| mean.map(|it| it.value)), None),
+    };
+    let mut ratios = means(|it| (it.sent > 0).then(|| it.delivered as f64 / it.sent as f64));
+    // A few runs can be alike by chance, so the scatter is at least that of independent messages.
+    for (ratio, runs) in ratios.iter_mut().zip(both) {
+        let sent: u64 = runs.iter().map(|run| run.sent).sum();
+        if let Some(Mean { value, variance }) = ratio {
+            *variance = variance.max(*value * (1.0 - *value) / sent as f64);
+        }
+    }
+    vec![
+        Figure::new("sent", means(|it| Some(it.sent as f64)).map(|it| it.map(|it| it.value)), None),
+        judge("delivery_ratio", ratios, DELIVERY),
+        delay("delay_median_ms", means(|it| Some(it.delay_ms?.median)), MEDIAN_SHARE),
+        delay("delay_p95_ms", means(|it| Some(it.delay_ms?.p95)), TAIL_SHARE),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use gridloom_results::summary::DelaySummary;
+
+    use super::*;
+
+    fn run_of(delivered: u64, median: f64) -> Messages {
+        let delay =
+            DelaySummary { min: 0.0, mean: median, median, p95: 20.0, p99: 20.0, max: 20.0 };
+        Messages { sent: 10_000, delivered, delay_ms: Some(delay), ..Messages::default() }
+    }
+
+    fn verdicts(native: Vec<Messages>, peer: Vec<Messages>) -> Vec<bool> {
+        figures(&[native, peer]).iter().map(|figure| figure.agrees).collect()
+    }
+
+    #[test]
+    fn a_steady_difference_is_found_and_one_within_the_scatter_is_not() {
+        let steady = |delivered, median| vec![run_of(delivered, median); 2];
+        assert_eq!(verdicts(steady(9900, 10.0), steady(9800, 10.9)), [true; 4]);
+        assert_eq!(verdicts(steady(9900, 10.0), steady(9500, 12.0)), [true, false, false, true]);
+        // The means are the same as above, each with a standard error of 0.02 and of 1 ms.
+        let scattered = vec![run_of(9300, 11.0), run_of(9700, 13.0)];
+        assert_eq!(verdicts(steady(9900, 10.0), scattered), [true; 4]);
+    }
+
+    #[test]
+    fn a_flow_that_only_one_engine_has_differs() {
+        assert!(!verdicts(vec![run_of(9900, 10.0)], vec![Messages::default()])[1]);
+    }
+}

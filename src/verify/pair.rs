@@ -1,0 +1,205 @@
+//! Two grids as one: the agents see the first, and the second is given all that the first is.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gridloom_core::grid::{Crossing, GridError, Inventory, PointInfo, bus_target};
+use gridloom_core::{Engine, Figures, Grid, PointId, Time, WatchId};
+
+use super::VoltageComparison;
+
+/// The longest that one grid may lag the other in an event of its own, as when rounding fills a
+/// store a moment later, without the voltages meanwhile counting as a difference.
+const LONGEST_LAG: Time = Time::from_millis(100);
+
+/// What the pair finds, for whoever made it.
+#[derive(Default)]
+pub struct Findings {
+    pub voltages: VoltageComparison,
+    /// The second grid's figures at the end.
+    pub figures: Figures,
+    /// What stopped the second grid.
+    pub error: Option<String>,
+}
+
+/// The largest difference from one comparison until the next.
+#[derive(Clone, Copy)]
+struct State {
+    since: Time,
+    difference_pu: f64,
+    node: usize,
+    /// Which of the grids solved at its start.
+    solved: [bool; 2],
+}
+
+pub struct Pair {
+    first: Box<dyn Grid>,
+    second: Box<dyn Grid>,
+    /// The second grid's point for each of the first's that has been set.
+    twins: HashMap<PointId, PointId>,
+    /// Every node that has a base voltage, with its points and room for their values.
+    nodes: Vec<String>,
+    points: [Vec<PointId>; 2],
+    values: [Vec<f64>; 2],
+    state: Option<State>,
+    findings: Arc<Mutex<Findings>>,
+}
+
+impl Pair {
+    pub fn new(
+        mut first: Box<dyn Grid>,
+        mut second: Box<dyn Grid>,
+        findings: Arc<Mutex<Findings>>,
+    ) -> Self {
+        let inventory = first.inventory().clone();
+        let all = inventory
+            .buses
+            .iter()
+            .flat_map(|bus| bus.nodes.iter().map(move |node| format!("{}.{node}", bus.name)));
+        let (mut nodes, mut points, mut without_base) = (Vec::new(), [Vec::new(), Vec::new()], 0);
+        for node in all {
+            let target = bus_target(&node, &inventory);
+            if let (Ok(own), Ok(twin)) =
+                (first.point(&target, "v_pu"), second.point(&target, "v_pu"))
+            {
+                nodes.push(node);
+                points.iter_mut().zip([own, twin]).for_each(|(list, point)| list.push(point));
+            } else {
+                without_base += 1;
+            }
+        }
+        let values = [vec![0.0; nodes.len()], vec![0.0; nodes.len()]];
+        let twins = HashMap::new();
+        let pair = Self { first, second, twins, nodes, points, values, state: None, findings };
+        pair.findings().voltages.nodes = pair.nodes.len();
+        pair.findings().voltages.nodes_without_base = without_base;
+        pair
+    }
+
+    fn findings(&self) -> MutexGuard<'_, Findings> {
+        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An error of the second grid ends the run, and is known to be that grid's.
+    fn follow<T>(
+        &mut self,
+        now: Time,
+        act: impl FnOnce(&mut dyn Grid) -> Result<T, GridError>,
+    ) -> Result<T, GridError> {
+        act(&mut *self.second)
+            .inspect_err(|error| self.findings().error = Some(format!("at {now}, {error}")))
+    }
+
+    fn twin(&mut self, now: Time, point: PointId) -> Result<PointId, GridError> {
+        if let Some(&twin) = self.twins.get(&point) {
+            return Ok(twin);
+        }
+        let PointInfo { target, quantity, .. } = self.first.describe(point).clone();
+        let twin = self.follow(now, |second| second.point(&target, quantity))?;
+        Ok(*self.twins.entry(point).or_insert(twin))
+    }
+
+    fn compare(&mut self, now: Time, solved: [bool; 2]) -> Result<(), GridError> {
+        self.first.read_all(now, &self.points[0], &mut self.values[0])?;
+        self.second.read_all(now, &self.points[1], &mut self.values[1])?;
+        let differences = self.values[0].iter().zip(&self.values[1]).map(|(a, b)| (a - b).abs());
+        let largest = differences.enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
+        let (node, difference_pu) = largest.unwrap_or_default();
+        let state = State { since: now, difference_pu, node, solved };
+        if let Some(last) = self.state.replace(state) {
+            let catches_up = last.solved == solved.map(|solved| !solved);
+            self.count(last, now, catches_up);
+        }
+        Ok(())
+    }
+
+    fn count(&self, state: State, until: Time, catches_up: bool) {
+        let (voltages, lasted) = (&mut self.findings().voltages, until - state.since);
+        let is_beyond = state.difference_pu > voltages.limit_pu;
+        if is_beyond && catches_up && lasted <= LONGEST_LAG {
+            voltages.longest_lag_s = voltages.longest_lag_s.max(lasted.secs_f64());
+            return;
+        }
+        voltages.states += 1;
+        if is_beyond {
+            voltages.beyond_s += lasted.secs_f64();
+            voltages.first_beyond_s.get_or_insert(state.since.secs_f64());
+        }
+        if voltages.largest_at.is_none() || state.difference_pu > voltages.largest_pu {
+            voltages.largest_pu = state.difference_pu;
+            voltages.largest_at = self.nodes.get(state.node).cloned();
+            voltages.largest_time_s = state.since.secs_f64();
+        }
+    }
+}
+
+impl Grid for Pair {
+    fn engine(&self) -> Engine {
+        self.first.engine()
+    }
+
+    fn inventory(&self) -> &Inventory {
+        self.first.inventory()
+    }
+
+    fn point(&mut self, target: &str, quantity: &str) -> Result<PointId, GridError> {
+        self.first.point(target, quantity)
+    }
+
+    fn describe(&self, point: PointId) -> &PointInfo {
+        self.first.describe(point)
+    }
+
+    fn set(&mut self, now: Time, point: PointId, value: f64) -> Result<f64, GridError> {
+        let taken = self.first.set(now, point, value)?;
+        let twin = self.twin(now, point)?;
+        self.follow(now, |second| second.set(now, twin, value)).map(|_| taken)
+    }
+
+    fn held(&self, point: PointId) -> Option<f64> {
+        self.first.held(point)
+    }
+
+    fn release(&mut self, now: Time, point: PointId) -> Result<(), GridError> {
+        self.first.release(now, point)?;
+        let twin = self.twin(now, point)?;
+        self.follow(now, |second| second.release(now, twin))
+    }
+
+    fn read(&mut self, now: Time, point: PointId) -> Result<f64, GridError> {
+        self.first.read(now, point)
+    }
+
+    fn watch(&mut self, now: Time, point: PointId, threshold: f64) -> Result<WatchId, GridError> {
+        self.first.watch(now, point, threshold)
+    }
+
+    fn unwatch(&mut self, watch: WatchId) {
+        self.first.unwatch(watch);
+    }
+
+    fn next_event(&self) -> Time {
+        self.first.next_event().min(self.second.next_event())
+    }
+
+    fn run_events(&mut self, now: Time) -> Result<(), GridError> {
+        self.first.run_events(now)?;
+        self.follow(now, |second| second.run_events(now))
+    }
+
+    fn settle(&mut self, now: Time, crossings: &mut Vec<Crossing>) -> Result<bool, GridError> {
+        let first = self.first.settle(now, crossings)?;
+        let second = self.follow(now, |second| second.settle(now, &mut Vec::new()))?;
+        if first || second {
+            self.compare(now, [first, second])?;
+        }
+        Ok(first)
+    }
+
+    /// It is asked once, when the run ends.
+    fn figures(&self, now: Time) -> Figures {
+        self.state.into_iter().for_each(|last| self.count(last, now, false));
+        self.findings().figures = self.second.figures(now);
+        self.first.figures(now)
+    }
+}

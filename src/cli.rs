@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod schema;
 mod summary;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -42,6 +43,8 @@ enum Command {
     Report(report::Report),
     /// Set the results of two or more runs side by side
     Compare(compare::Compare),
+    /// Compare a scenario's results with those of OpenDSS and ns-3
+    Verify(verify::Verify),
     /// Tell one message's way, hop by hop, and the set-point it caused
     Explain(explain::Explain),
     /// Check that a network adapter keeps to the protocol
@@ -124,6 +127,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Flow(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Compare(command) => command.run(),
+        Command::Verify(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Conform(command) => command.run(),
         Command::New(command) => command.run(),

@@ -53,6 +53,7 @@ mod scenario;
 mod starter;
 mod study;
 mod timing;
+pub mod verify;
 
 pub use columns::aligned;
 pub use explanation::Explanation;

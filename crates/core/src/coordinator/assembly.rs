@@ -131,6 +131,11 @@ impl Assembly {
         self.world.grid()
     }
 
+    /// Puts in the grid's place one that is made round it, and has the same points and watches.
+    pub fn wrap_grid(&mut self, wrap: impl FnOnce(Box<dyn Grid>) -> Box<dyn Grid>) {
+        self.world.grid = self.world.grid.take().map(wrap);
+    }
+
     /// The grid's buses and devices.
     pub fn inventory(&self) -> Result<&Inventory, GridError> {
         self.world.grid.as_ref().map(|grid| grid.inventory()).ok_or_else(no_grid)

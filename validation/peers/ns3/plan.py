@@ -1,19 +1,17 @@
-"""Checks a scenario, chooses its static routes and writes the records that driver.cc reads."""
+"""Checks a scenario and writes the records that driver.cc reads."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
 from toml_table import RATE, Table
 
 OFDM_MBPS = (6, 9, 12, 18, 24, 36, 48, 54)
-WIFI_MODES: dict[str, dict[float, str]] = {
-    "802.11a": {r: f"OfdmRate{r}Mbps" for r in OFDM_MBPS},
-    "802.11b": {r: f"DsssRate{r}Mbps".replace(".", "_") for r in (1, 2, 5.5, 11)},
-    "802.11g": {r: f"ErpOfdmRate{r}Mbps" for r in OFDM_MBPS},
-}
-CONGESTION = {"newreno": "ns3::TcpNewReno", "cubic": "ns3::TcpCubic"}
+WIFI_MBPS = {"802.11a": OFDM_MBPS, "802.11b": (1, 2, 5.5, 11), "802.11g": OFDM_MBPS}
 LTE_BLOCKS = {1.4: 6, 3: 15, 5: 25, 10: 50, 15: 75, 20: 100}
+LTE_BUFFER = 512 * 1024
 
 
 def propagation(medium: Table) -> tuple[float, float]:
@@ -35,21 +33,17 @@ class Plan:
         self.seed = own_seed if seed is None else seed
         self.records: list[tuple[object, ...]] = []
         self.index: dict[str, int] = {}
-        self.positions: list[list[float]] = []
-        self.neighbours: list[dict[int, int]] = []  # per node: {neighbour: medium}
+        self.interfaces: Counter[int] = Counter()
         self.media = 0
         self.aodv = False
         self.cell_members: set[int] = set()
         self.stations: set[int] = set()
         self.flows: set[str] = set()
-        self.routed: set[tuple[int, int]] = set()
-        self.next_hops: dict[int, dict[int, int]] = {}
 
         network = Table("network", top.get("network"))
         tcp = network.table("tcp")
-        self.congestion = CONGESTION[tcp.choice("congestion", CONGESTION, "newreno")]
+        self.records.append(("tcp", tcp.choice("congestion", ["newreno", "cubic"], "newreno")))
         tcp.finish()
-        # Cells come first: ns-3 itself creates the node that serves as an LTE station.
         for key, add in (
             ("node", self.node),
             ("cell", self.cell),
@@ -65,7 +59,7 @@ class Plan:
             "this tool runs AODV only on a scenario that is one wifi network",
         )
         network.check(
-            all(len(self.neighbours[m]) == 1 for m in self.cell_members),
+            all(self.interfaces[m] == 1 for m in self.cell_members),
             "this tool needs each cell member to be attached to its cell alone",
         )
         for key, add in (("traffic", self.traffic), ("event", self.event)):
@@ -75,14 +69,12 @@ class Plan:
         top.finish()
 
     def __str__(self) -> str:
-        lines = [(self.duration, self.seed, int(self.aodv), self.congestion), *self.records]
+        lines = [("start", self.seed, self.duration), *self.records]
         return "".join(" ".join(map(str, line)) + "\n" for line in lines)
 
-    def add_medium(self, record: tuple[object, ...], edges: Iterable[Sequence[int]]) -> None:
+    def add_medium(self, record: tuple[object, ...], nodes: Sequence[int]) -> None:
         self.records.append(record)
-        for a, b in edges:
-            self.neighbours[a].setdefault(b, self.media)
-            self.neighbours[b].setdefault(a, self.media)
+        self.interfaces.update(nodes)
         self.media += 1
 
     def node(self, table: Table) -> None:
@@ -94,67 +86,46 @@ class Plan:
             and all(type(x) in (int, float) and math.isfinite(x) for x in position),
             "`position` must be two or three numbers",
         )
-        self.index[name] = len(self.positions)
-        self.positions.append([*position, 0][:3])
-        self.neighbours.append({})
-        self.records.append(("node", name, *self.positions[-1]))
+        self.index[name] = len(self.index)
+        self.records.append(("node", quote(name), "router", 0, *[*position, 0][:3]))
 
     def link(self, table: Table) -> None:
         ends = table.nodes("between", self.index)
         table.check(len(ends) == 2, "`between` must name two nodes")
         rate = int(table.quantity("rate", RATE))
         table.check(rate > 0, "`rate` must be positive")
-        self.add_medium(
-            (
-                "link",
-                *ends,
-                rate,
-                table.time("delay", "0s"),
-                table.real("loss", 0, 1, 0.0),
-                table.integer("queue", 1, 10**9, 100),
-            ),
-            [ends],
-        )
+        delay, loss = table.time("delay", "0s"), table.real("loss", 0, 1, 0.0)
+        queue = table.integer("queue", 1, 10**9, 100)
+        self.add_medium(("link", *ends, rate, delay, 0, loss, queue, 0), ends)
 
     def wifi(self, table: Table) -> None:
         members = table.nodes("members", self.index)
-        standard = table.choice("standard", WIFI_MODES, "802.11g")
-        modes = WIFI_MODES[standard]
-        adaptive = table.choice("rate_control", ["fixed", "aarf"], "fixed") == "aarf"
+        standard = table.choice("standard", WIFI_MBPS, "802.11g")
+        control = table.choice("rate_control", ["fixed", "aarf"], "fixed")
         unbounded = standard != "802.11g" and "rate" not in table.values
         table.check(
-            not adaptive or unbounded, "this tool adapts over all rates of 802.11a or b only"
+            control == "fixed" or unbounded, "this tool adapts over all rates of 802.11a or b only"
         )
-        mbps = float(table.quantity("rate", RATE, f"{min(modes)}Mbps")) / 1e6
-        table.check(mbps in modes, f"{standard} has no such `rate`")
-        # An RTS goes at the highest mandatory rate that is not above the data's.
-        control = mbps if standard == "802.11b" else max(r for r in (6, 12, 24) if r <= mbps)
-        rates = ("aarf" if adaptive else modes[mbps], modes[control])
-        rts_threshold = table.integer("rts_threshold", 0, 65535, 65535)
-        power = table.level("tx_power", "dBm", "16dBm")
-        exponent, reference_loss = propagation(table)
-        self.aodv |= table.choice("routing", ["static", "aodv"], "static") == "aodv"
-        min_signal = table.level("min_signal", "dBm", "-82dBm")
-
-        def signal(a: int, b: int) -> float:
-            distance = max(1.0, math.dist(self.positions[a], self.positions[b]))
-            return power - reference_loss - 10 * exponent * math.log10(distance)
-
+        mbps = float(table.quantity("rate", RATE, f"{WIFI_MBPS[standard][0]}Mbps")) / 1e6
+        table.check(mbps in WIFI_MBPS[standard], f"{standard} has no such `rate`")
+        routing = table.choice("routing", ["static", "aodv"], "static")
+        self.aodv |= routing == "aodv"
         self.add_medium(
             (
                 "wifi",
-                len(members),
-                *members,
                 standard[-1],
-                *rates,
-                rts_threshold,
-                power,
-                exponent,
-                reference_loss,
+                round(mbps * 1000),
+                control,
+                table.integer("rts_threshold", 0, 65535, 65535),
+                table.level("tx_power", "dBm", "16dBm"),
+                *propagation(table),
+                routing,
+                table.level("min_signal", "dBm", "-82dBm"),
                 table.integer("queue", 1, 10**9, 500),
                 table.time("queue_lifetime", "500ms", least=1),
+                *members,
             ),
-            [(a, b) for a in members for b in members if a < b and signal(a, b) >= min_signal],
+            members,
         )
 
     def cell(self, table: Table) -> None:
@@ -170,22 +141,23 @@ class Plan:
         megahertz = float(table.quantity("bandwidth", {"MHz": 1}, "10MHz"))
         if technology == "lte":
             table.check(megahertz in LTE_BLOCKS, f"`bandwidth` must be one of {[*LTE_BLOCKS]} MHz")
-            width = [LTE_BLOCKS[megahertz]]
+            head = [LTE_BLOCKS[megahertz], LTE_BUFFER]
         else:
             table.check(megahertz == 10, "this tool runs WiMAX at 10MHz only")
-            width = []
+            head = []
         self.add_medium(
             (
                 technology,
+                *head,
                 station,
-                len(members),
-                *members,
-                *width,
                 table.level("tx_power", "dBm", "30dBm"),
                 table.level("member_tx_power", "dBm", "23dBm"),
                 *propagation(table),
+                0,  # no delay in the core
+                0,  # no rival station
+                *members,
             ),
-            [(station, member) for member in members],
+            [station, *members],
         )
 
     def traffic(self, table: Table) -> None:
@@ -199,39 +171,16 @@ class Plan:
         every, jitter = table.time("every", least=1), table.time("jitter", "0s")
         table.check(jitter <= every, "`jitter` may not exceed `every`")
         start, stop = table.time("start", "0s"), table.time("stop", f"{self.duration}ns")
-        for a in senders:
-            for b in receivers:
-                if a == b:
-                    continue
-                if not self.aodv:
-                    self.route(table, a, b)
-                    self.route(table, b, a)
-                self.records.append(
-                    ("pair", name, a, b, transport, size, reply, start, every, jitter, stop)
-                )
+        timing = (start, every, jitter, stop)
+        self.records += [
+            ("pair", quote(name), a, b, transport, size, reply, *timing)
+            for a in senders
+            for b in receivers
+            if a != b
+        ]
 
     def event(self, table: Table) -> None:
         table.check(self.aodv, "this tool disconnects nodes only in an AODV network")
         at, until = table.time("at", "0s"), table.time("until", f"{self.duration}ns")
         for node in table.nodes("disconnect", self.index):
             self.records.append(("absence", node, at, until))
-
-    def route(self, table: Table, node: int, destination: int) -> None:
-        """Fewest hops; among equally good next hops, the node declared first."""
-        if destination not in self.next_hops:
-            next_hop = self.next_hops[destination] = {destination: destination}
-            ring = [destination]
-            while ring:
-                reached: dict[int, int] = {}
-                for near in sorted(ring):
-                    for far in self.neighbours[near].keys() - next_hop.keys():
-                        reached.setdefault(far, near)
-                next_hop.update(reached)
-                ring = list(reached)
-        next_hop, names = self.next_hops[destination], list(self.index)
-        table.check(node in next_hop, f"no route from {names[node]} to {names[destination]}")
-        while node != destination and (node, destination) not in self.routed:
-            self.routed.add((node, destination))
-            step = next_hop[node]
-            self.records.append(("route", node, destination, step, self.neighbours[node][step]))
-            node = step

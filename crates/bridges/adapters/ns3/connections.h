@@ -6,19 +6,16 @@
 
 #include "datagrams.h"
 
-#include <set>
-
 namespace model
 {
-
-constexpr uint16_t TCP_PORT = 5000;
 
 // One end of a connection, and the messages that it sends.
 struct End : SimpleRefCount<End>
 {
     uint32_t host = 0;
     bool isSingleUse = false, isOver = false;
-    Ptr<Socket> socket; // none until the connection is accepted
+    Ptr<Socket> socket;   // none until the connection is accepted
+    Ptr<Socket> listener; // none after that
     Ptr<End> peer;
     std::deque<std::pair<gridloom::Id, uint32_t>> undelivered; // with their sizes
     uint64_t arrived = 0;                                      // bytes of the first of these
@@ -64,41 +61,53 @@ class Connections
   private:
     Ptr<End> Connect(const gridloom::Message& message, bool isSingleUse)
     {
-        if (listening.insert(message.to).second)
-        {
-            auto listener = NewSocket(message.to);
-            listener->Bind(InetSocketAddress(Ipv4Address::GetAny(), TCP_PORT));
-            listener->Listen();
-            listener->SetAcceptCallback(MakeNullCallback<bool, Ptr<Socket>, const Address&>(),
-                                        MakeCallback(&Connections::Accept, this));
-        }
         auto own = Create<End>(), other = Create<End>();
         own->host = message.from, own->peer = other, own->isSingleUse = isSingleUse;
         other->host = message.to, other->peer = own, other->isSingleUse = isSingleUse;
-        Adopt(own, NewSocket(message.from));
-        if (own->socket->Connect(InetSocketAddress(AddressOf(message.to), TCP_PORT)) < 0)
-            throw Error("`" + hosts[message.from].name + "` has no port left for another TCP connection");
-        Address local;
-        own->socket->GetSockName(local);
-        awaited[{message.from, InetSocketAddress::ConvertFrom(local).GetPort()}] = other;
+        // Each connection has a port of its own. On a shared one, ns-3's listener would swallow
+        // the segments of a forgotten connection, which must draw a reset.
+        other->listener = BoundSocket(message.to);
+        other->listener->Listen();
+        other->listener->SetAcceptCallback(
+            MakeNullCallback<bool, Ptr<Socket>, const Address&>(),
+            Callback<void, Ptr<Socket>, const Address&>(
+                [=](Ptr<Socket> socket, const Address&) { Accept(other, socket); }));
+        Address listening;
+        other->listener->GetSockName(listening);
+        uint16_t port = InetSocketAddress::ConvertFrom(listening).GetPort();
+        Adopt(own, BoundSocket(message.from));
+        own->socket->Connect(InetSocketAddress(AddressOf(message.to), port));
         if (isSingleUse)
             own->socket->SetSendCallback(MakeCallback(&CloseIfAcknowledged));
         return own;
     }
 
-    static Ptr<Socket> NewSocket(uint32_t host)
+    static Ptr<Socket> BoundSocket(uint32_t host)
     {
-        return Socket::CreateSocket(NodeOf(host), TcpSocketFactory::GetTypeId());
+        auto socket = Socket::CreateSocket(NodeOf(host), TcpSocketFactory::GetTypeId());
+        if (socket->Bind() < 0)
+            throw Error("`" + hosts[host].name + "` has no port left for another TCP connection");
+        return socket;
     }
 
-    void Accept(Ptr<Socket> socket, const Address& from)
+    static void StopListening(End& end)
     {
-        auto caller = InetSocketAddress::ConvertFrom(from);
-        auto found = awaited.extract({HostOf(caller.GetIpv4()), caller.GetPort()});
-        if (!found || found.mapped()->isOver)
+        if (auto listener = std::exchange(end.listener, nullptr))
+        {
+            listener->SetAcceptCallback({}, {});
+            listener->Close();
+        }
+    }
+
+    void Accept(Ptr<End> end, Ptr<Socket> socket)
+    {
+        StopListening(*end);
+        // The socket has a copy of its listener's callback, which is still running.
+        Simulator::ScheduleNow([socket] { socket->SetAcceptCallback({}, {}); });
+        if (end->isOver)
             return;
-        Adopt(found.mapped(), socket);
-        for (auto [id, bytes] : found.mapped()->undelivered)
+        Adopt(end, socket);
+        for (auto [id, bytes] : end->undelivered)
             socket->Send(Create<Packet>(bytes));
     }
 
@@ -149,6 +158,7 @@ class Connections
             if (failing == end || (!failing->socket && !failing->isOver))
             {
                 failing->isOver = true;
+                StopListening(*failing);
                 for (auto [id, bytes] : std::exchange(failing->undelivered, {}))
                     report.Failed(id, {cause, failing->host});
             }
@@ -166,11 +176,8 @@ class Connections
 
     // By the messages that share them, and by host.
     std::map<std::pair<std::array<uint32_t, 3>, uint32_t>, Ptr<End>> kept;
-    // Ends to be accepted, by the caller's host and port.
-    std::map<std::pair<uint32_t, uint16_t>, Ptr<End>> awaited;
     // Ends with a socket, by host and in the order opened.
     std::map<uint32_t, std::map<uint64_t, Ptr<End>>> open;
-    std::set<uint32_t> listening;
     uint64_t opened = 0;
 };
 

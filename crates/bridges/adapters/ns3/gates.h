@@ -8,6 +8,8 @@
 #include "datagrams.h"
 
 #include "ns3/traffic-control-layer.h"
+#include "ns3/txop.h"
+#include "ns3/wifi-mac-queue.h"
 #include "ns3/wifi-mac.h"
 #include "ns3/wifi-mpdu.h"
 #include "ns3/wifi-net-device.h"
@@ -69,10 +71,14 @@ class Gate : public TrafficControlLayer
         datagrams.Hold(fragment, host);
         if (fragment && medium->kind == Medium::CELL)
             inCell[{host, FarEnd(destination)}].push_back({serial, *fragment});
+        // A radio's full queue turns a frame away without a trace.
+        uint32_t queued = radioQueue ? radioQueue->GetTotalReceivedPackets() : 0;
         if (IsStation() && !medium->coreDelay.IsZero())
             Simulator::Schedule(medium->coreDelay, &TrafficControlLayer::Send, stack, device, item);
         else
             stack->Send(device, item);
+        if (radioQueue && radioQueue->GetTotalReceivedPackets() == queued)
+            datagrams.Lose(fragment, {"queue_full", host});
     }
 
   private:
@@ -102,7 +108,10 @@ class Gate : public TrafficControlLayer
                 "PhyRxDrop", MakeBoundCallback(&OnWireDrop, Loss{"random_loss", FarEnd(host)}));
         }
         else if (auto radio = DynamicCast<WifiNetDevice>(device))
+        {
+            radioQueue = radio->GetMac()->GetTxop()->GetWifiMacQueue();
             radio->GetMac()->TraceConnectWithoutContext("DroppedMpdu", MakeBoundCallback(&OnRadioDrop, host));
+        }
     }
 
     bool IsStation() const { return medium->kind == Medium::CELL && host == medium->station; }
@@ -211,7 +220,6 @@ class Gate : public TrafficControlLayer
         packet->PeekHeader(header);
         bool expired = reason == WIFI_MAC_DROP_EXPIRED_LIFETIME;
         const char* cause = expired                                       ? "queue_expired"
-                            : reason == WIFI_MAC_DROP_FAILED_ENQUEUE      ? "queue_full"
                             : outages.present.down.count(host)            ? "node_down"
                             : reason == WIFI_MAC_DROP_REACHED_RETRY_LIMIT ? "retry_limit"
                                                                           : "discarded";
@@ -235,6 +243,7 @@ class Gate : public TrafficControlLayer
     uint32_t host = 0;
     Ptr<NetDevice> device;
     Ptr<TrafficControlLayer> stack;
+    Ptr<WifiMacQueue> radioQueue;
     Ptr<UniformRandomVariable> random;
     Time lastArrival;
 };

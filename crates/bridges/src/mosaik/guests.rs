@@ -1,0 +1,74 @@
+//! mosaik's simulators inside a gridloom run: the `[mosaik]` table.
+//!
+//! The simulators form one `World`, which is scheduled by mosaik's rules. An agent that directs
+//! it gives it the run's clock and grid, and each entity with a node is an agent there.
+
+mod agents;
+mod entities;
+mod launch;
+mod meta;
+mod order;
+mod requests;
+mod spec;
+mod stepping;
+mod units;
+mod wiring;
+mod world;
+
+use std::sync::Arc;
+
+use gridloom_core::input::{Faults, Key};
+use gridloom_core::{Assembly, Monitor};
+
+pub use self::spec::MosaikSpec;
+
+use self::entities::Directory;
+use self::world::World;
+use super::Ticks;
+use crate::external::FindPath;
+
+/// The name of the agent that directs the simulators.
+const DIRECTOR: &str = "mosaik";
+
+impl MosaikSpec {
+    /// Starts the simulators, makes their entities and connects them. Add the agents that the
+    /// connections name first.
+    pub fn build(
+        &self,
+        key: &Key,
+        find_folder: &FindPath<'_>,
+        monitor: &Arc<Monitor>,
+        run: &mut Assembly,
+    ) -> Result<(), Faults> {
+        let ticks = Ticks::new(self.time_resolution).ok_or("it must be longer than zero");
+        let ticks = key.at("time_resolution", ticks)?;
+        key.require("simulator", !self.simulator.is_empty(), "list a simulator")?;
+        let director = run.place_director(DIRECTOR).map_err(|why| key.fault(why))?;
+        let mut world = World::new(ticks, ticks.round_up(run.duration()), director);
+        let (mut directory, mut faults) = (Directory::new(), Faults::default());
+        for (index, table) in self.simulator.iter().enumerate() {
+            let key = key.field("simulator").index(index);
+            let folder = find_folder(&table.folder, &key.field("folder"), &key.field("name"));
+            let started = folder.and_then(|folder| {
+                key.require("name", table.name != DIRECTOR, "not be `mosaik`")?;
+                key.at("name", run.add_group(&table.name, None))?;
+                let channel = launch::reach(table, &key, &self.python, &folder, monitor)?;
+                world.add_simulator(table, &key, channel)
+            });
+            let Some(simulator) = faults.keep(started) else { continue };
+            for (index, entity) in table.entity.iter().enumerate() {
+                let key = key.field("entity").index(index);
+                faults.keep(directory.add(entity, &key, simulator, &mut world, run));
+            }
+        }
+        let mut faults = faults.or(Faults::default())?;
+        for (index, table) in self.connect.iter().enumerate() {
+            let key = key.field("connect").index(index);
+            faults.keep(wiring::connect(table, &key, &directory, &mut world, run));
+        }
+        faults.or(())?;
+        key.at("connect", world.settle_order())?;
+        agents::seat(world, run);
+        Ok(())
+    }
+}

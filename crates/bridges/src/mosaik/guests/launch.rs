@@ -1,0 +1,70 @@
+//! Starting a simulator, or connecting to one.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gridloom_core::input::{Fault, Key};
+use gridloom_core::{Monitor, Time};
+
+use super::spec::SimulatorSpec;
+use crate::mosaik::Channel;
+use crate::peer::{Connection, Patience};
+
+const RUN_CLASS: &str = include_str!("run_class.py");
+
+/// What mosaik replaces in a command.
+const ADDRESS: &str = "%(addr)s";
+const PYTHON: &str = "%(python)s";
+
+pub fn reach(
+    table: &SimulatorSpec,
+    key: &Key,
+    python: &str,
+    folder: &Path,
+    monitor: &Arc<Monitor>,
+) -> Result<Channel, Fault> {
+    key.require("name", !table.name.contains('.'), "have no dot, which ends it in a full id")?;
+    key.require("timeout", table.timeout > Time::ZERO, "be longer than zero")?;
+    let name = format!("the mosaik simulator `{}`", table.name);
+    let timeout = Duration::from_nanos(table.timeout.nanos());
+    let patience = Patience { timeout, monitor: monitor.clone() };
+    let (field, words, advice) = match (&table.class, &table.command, &table.address) {
+        (Some(class), None, None) => {
+            key.require("class", class.contains(':'), "be written as `module:Class`")?;
+            let words = [PYTHON, "-c", RUN_CLASS, class, ADDRESS].map(String::from).into();
+            ("class", words, "install Python, or give its path as `mosaik.python`")
+        }
+        (None, Some(words), None) => {
+            let tells_address = words.iter().skip(1).any(|word| word.contains(ADDRESS));
+            key.require("command", tells_address, "have an argument with `%(addr)s`")?;
+            ("command", words.clone(), "install it, as with `pip install`, or give its whole path")
+        }
+        (None, None, Some(address)) => {
+            key.require("env", table.env.is_empty(), "come with `class` or `command`")?;
+            let connection = Connection::connect(&name, patience, address);
+            return key.at("address", connection).map(Channel::new);
+        }
+        _ => return Err(key.fault("give one of `class`, `command` and `address`")),
+    };
+    let folder = key.at("folder", std::path::absolute(folder))?;
+    let command = |address: SocketAddr| {
+        let filled =
+            |word: &str| word.replace(ADDRESS, &address.to_string()).replace(PYTHON, python);
+        let program = filled(&words[0]);
+        // A bare name is looked for on PATH.
+        let is_path = Path::new(&program).components().count() > 1;
+        let mut command = Command::new(if is_path { folder.join(program) } else { program.into() });
+        command.args(words[1..].iter().map(|word| filled(word)));
+        command.current_dir(&folder).envs(&table.env);
+        command
+    };
+    let advised = |why: String| match why.starts_with("cannot start") {
+        true => format!("{why}; {advice}"),
+        false => why,
+    };
+    let connection = Connection::start(&name, patience, command).map_err(|error| advised(error.0));
+    key.at(field, connection).map(Channel::new)
+}

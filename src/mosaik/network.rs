@@ -1,0 +1,310 @@
+//! The network as an event-based simulator: endpoints that send and receive lists of messages.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::mpsc::{self, Receiver};
+
+use gridloom_bridges::mosaik::{Ticks, json};
+use gridloom_bridges::outsider::{Arrival, News, Outsider};
+use gridloom_core::input::unknown;
+use gridloom_core::network::LossCause;
+use gridloom_core::record::Fate;
+use gridloom_core::{
+    AgentId, MessageId, Names, Payload, Placement, Sending, Simulation, Time, Transport,
+};
+use serde_json::json;
+
+use super::infrastructure::Infrastructure;
+use super::keywords::Keywords;
+use super::stepper::Stepper;
+use super::{Input, Models};
+
+const ENDPOINT: &str = "Endpoint";
+const INFRASTRUCTURE: &str = "Infrastructure";
+/// The id of the one entity of that model.
+const INFRASTRUCTURE_ID: &str = "infrastructure";
+/// The flow of messages whose endpoint names none.
+const FLOW: &str = "mosaik";
+
+/// An endpoint's outputs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Output {
+    Received,
+    Lost,
+    Failed,
+}
+
+struct Endpoint {
+    node: String,
+    flow: String,
+    transport: Transport,
+}
+
+type Lists = BTreeMap<(AgentId, Output), Vec<Payload>>;
+type Field = (&'static str, Payload);
+
+#[derive(Default)]
+pub struct Network {
+    looks_ahead: bool,
+    endpoints: BTreeMap<String, Endpoint>,
+    infrastructure: Infrastructure,
+    arrivals: Option<Receiver<Arrival>>,
+    /// The messages between endpoints as they were given, with any fields of the user's own.
+    under_way: HashMap<MessageId, Payload>,
+    /// What has happened and has not been put out yet.
+    news: Lists,
+    /// The outputs of the present step.
+    outputs: Lists,
+}
+
+impl Network {
+    pub fn new(mut params: Keywords<'_>) -> Result<Network, String> {
+        let looks_ahead = params.get("look_ahead")?.unwrap_or(false);
+        params.finish()?;
+        Ok(Network { looks_ahead, ..Network::default() })
+    }
+
+    fn send(
+        &mut self,
+        simulation: &mut Simulation,
+        from: &str,
+        message: &Payload,
+    ) -> Result<(), String> {
+        let (mut fields, agents) = (Keywords::new(message), &simulation.names().agents);
+        let to = fields.raw("receiver").and_then(Payload::as_str).ok_or_else(|| {
+            format!("{} is not a dict with the name of a `receiver`", json::shown(message))
+        })?;
+        if let Some(other) = fields.raw("sender").filter(|sender| sender.as_str() != Some(from)) {
+            return Err(format!("a message gives {} as its `sender`", json::shown(other)));
+        }
+        let (sender, receiver) = (agents.find(from)?, agents.find(to)?);
+        let content = fields.raw("content").cloned().unwrap_or_default();
+        let (size, transport) = (fields.get("size")?, fields.get("transport")?);
+        let flow = fields.get::<String>("flow")?;
+        let sent = simulation.act_as(sender, |ctx| {
+            let how = Sending { size, transport, flow: flow.map(|flow| ctx.flow(&flow)) };
+            Ok(ctx.send_with(receiver, content, how))
+        });
+        match sent {
+            Ok(id) => {
+                let id = id.map_err(|error| error.to_string())?;
+                if self.endpoints.contains_key(to) {
+                    self.under_way.insert(id, message.clone());
+                }
+            }
+            // The endpoint has crashed or has no power, so the message never reaches the network.
+            Err(_) => {
+                let (now, node) = (simulation.now(), &self.endpoints[from].node);
+                let mut told = vec![("sender", from.into()), ("sent_s", now.secs_f64().into())];
+                told.extend(loss(now, LossCause::AgentDown, node));
+                self.tell(sender, Output::Lost, Some(message.clone()), told);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to the news what has arrived, failed or been lost.
+    fn gather(&mut self, stepper: &mut Stepper) -> Result<(), String> {
+        let (tick, simulation) = (stepper.tick(), stepper.simulation()?);
+        let arrivals: Vec<_> = self.arrivals.iter().flat_map(Receiver::try_iter).collect();
+        let (losses, names) = (simulation.take_losses(), simulation.names());
+        for Arrival { at, receiver: endpoint, news } in arrivals {
+            match news {
+                News::Message(message) => {
+                    let mut told = heading(names, message.id(), message.sender(), endpoint);
+                    told.push(("sent_s", message.sent.secs_f64().into()));
+                    told.push(("received_s", at.secs_f64().into()));
+                    // Agents written for cosima look for the tick of arrival under this name.
+                    told.push(("sim_time", Ticks::write(tick)));
+                    let given = self.under_way.remove(&message.id());
+                    told.push(("content", message.payload));
+                    self.tell(endpoint, Output::Received, given, told);
+                }
+                News::Failure(failure) => {
+                    let mut told = heading(names, failure.message, endpoint, failure.receiver);
+                    told.push(("failed_s", at.secs_f64().into()));
+                    told.push(("cause", failure.cause.name().into()));
+                    let given = self.under_way.get(&failure.message).cloned();
+                    self.tell(endpoint, Output::Failed, given, told);
+                }
+            }
+        }
+        for lost in losses {
+            let (envelope, Fate::Lost { at, cause, place }) = (lost.envelope, lost.fate) else {
+                continue;
+            };
+            // A flood's datagrams have no sender.
+            let sender = Some(envelope.sender.index()).filter(|&at| at < names.agents.iter().len());
+            if sender.is_some_and(|at| self.endpoints.contains_key(names.agents.name(at))) {
+                let mut told = heading(names, envelope.id, envelope.sender, envelope.receiver);
+                told.push(("sent_s", lost.sent.secs_f64().into()));
+                told.extend(loss(at, cause, names.nodes.name(place.index())));
+                let given = self.under_way.remove(&envelope.id);
+                self.tell(envelope.sender, Output::Lost, given, told);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to the news a message as it was `given`, with the fields that are `told` of it.
+    fn tell(
+        &mut self,
+        endpoint: AgentId,
+        output: Output,
+        given: Option<Payload>,
+        told: Vec<Field>,
+    ) {
+        let given = given.unwrap_or_default();
+        let own = given.fields().iter().map(|(name, value)| (name.as_str(), value.clone()));
+        let mut fields: Vec<_> =
+            own.filter(|(name, _)| told.iter().all(|(told, _)| told != name)).collect();
+        fields.extend(told);
+        self.news.entry((endpoint, output)).or_default().push(json::map(fields));
+    }
+
+    /// Runs on through the ticks at which mosaik promises no input, until one has news.
+    fn look_ahead(
+        &mut self,
+        stepper: &mut Stepper,
+        max_advance: u64,
+    ) -> Result<Option<u64>, String> {
+        loop {
+            let next = stepper.next_tick()?;
+            let Some(tick) = next.filter(|&tick| tick <= max_advance && stepper.may_skip(tick))
+            else {
+                return Ok(next);
+            };
+            stepper.move_to(tick)?;
+            stepper.run_present()?;
+            self.gather(stepper)?;
+            if !self.news.is_empty() {
+                return Ok(next);
+            }
+        }
+    }
+}
+
+fn heading(names: &Names, id: MessageId, sender: AgentId, receiver: AgentId) -> Vec<Field> {
+    let name = |agent: AgentId| names.agents.name(agent.index()).into();
+    let id = Payload::Int(id.0.cast_signed());
+    vec![("message_id", id), ("sender", name(sender)), ("receiver", name(receiver))]
+}
+
+fn loss(at: Time, cause: LossCause, place: &str) -> [Field; 3] {
+    [("lost_s", at.secs_f64().into()), ("cause", cause.name().into()), ("place", place.into())]
+}
+
+impl Models for Network {
+    fn describe(&self) -> (&'static str, serde_json::Value) {
+        let models = json!({
+            ENDPOINT: {
+                "public": true,
+                "params": ["name", "node", "transport", "flow"],
+                "attrs": ["send", "received", "lost", "failed"],
+            },
+            INFRASTRUCTURE: { "public": true, "params": [], "attrs": ["change"] },
+        });
+        ("event-based", models)
+    }
+
+    fn create(
+        &mut self,
+        stepper: &mut Stepper,
+        model: &str,
+        count: usize,
+        mut params: Keywords<'_>,
+    ) -> Result<Vec<String>, String> {
+        match (model, count) {
+            _ if stepper.has_started() => return Err("the run has begun already".into()),
+            (INFRASTRUCTURE, 1) => return params.finish().map(|()| vec![INFRASTRUCTURE_ID.into()]),
+            (INFRASTRUCTURE, _) => return Err("there is only one infrastructure".into()),
+            (ENDPOINT, _) => {}
+            _ => return Err(unknown("model", model, [ENDPOINT, INFRASTRUCTURE])),
+        }
+        let (names, nodes) = (params.names("name", count)?, params.names("node", count)?);
+        let transport = params.get("transport")?.unwrap_or_default();
+        let flow = params.get("flow")?.unwrap_or_else(|| FLOW.to_owned());
+        params.finish()?;
+        let names =
+            names.or_else(|| nodes.clone()).ok_or("give the endpoint's `name` or `node`")?;
+        for (name, node) in names.iter().zip(nodes.unwrap_or_else(|| names.clone())) {
+            // `get_data` answers with entities and the key `time` side by side.
+            if [INFRASTRUCTURE_ID, "time"].contains(&name.as_str())
+                || self.endpoints.contains_key(name)
+            {
+                return Err(format!("the name `{name}` is taken"));
+            }
+            self.endpoints.insert(name.clone(), Endpoint { node, flow: flow.clone(), transport });
+        }
+        Ok(names)
+    }
+
+    fn setup_done(&mut self, stepper: &mut Stepper) -> Result<(), String> {
+        let (pass_on, arrivals) = mpsc::channel();
+        let simulation = stepper.start(|run| {
+            for (name, Endpoint { node, flow, transport }) in &self.endpoints {
+                let added = run.node(node).and_then(|node| {
+                    let (group, transport) = (Some(flow.as_str()), *transport);
+                    let at = Placement { group, transport, ..Placement::new(name, node) };
+                    run.add_agent(at, Box::new(Outsider(pass_on.clone())))
+                });
+                added.map_err(|why| format!("endpoint `{name}`: {why}"))?;
+            }
+            Ok(())
+        })?;
+        simulation.keep_losses();
+        self.arrivals = Some(arrivals);
+        Ok(())
+    }
+
+    /// As in any instant, the changes come first, then the network's own events, then the sending.
+    fn step(
+        &mut self,
+        stepper: &mut Stepper,
+        inputs: &[Input<'_>],
+        max_advance: u64,
+    ) -> Result<Option<u64>, String> {
+        let (changes, messages): (Vec<_>, Vec<_>) = inputs
+            .iter()
+            .partition(|input| (input.entity, input.attribute) == (INFRASTRUCTURE_ID, "change"));
+        for input in changes {
+            for change in input.items() {
+                let changed = self.infrastructure.change(stepper.simulation()?, change);
+                changed.map_err(|why| input.blame(why))?;
+            }
+        }
+        stepper.run_present()?;
+        for input in messages {
+            if input.attribute != "send" || !self.endpoints.contains_key(input.entity) {
+                return Err(input.blame("only `send` of an endpoint takes messages".into()));
+            }
+            for message in input.items() {
+                let sent = self.send(stepper.simulation()?, input.entity, message);
+                sent.map_err(|why| input.blame(why))?;
+            }
+        }
+        stepper.run_present()?;
+        self.gather(stepper)?;
+        self.outputs = std::mem::take(&mut self.news);
+        // `max_advance` does not allow for the answers that this step's own outputs may draw.
+        match self.looks_ahead && self.outputs.is_empty() {
+            true => self.look_ahead(stepper, max_advance),
+            false => stepper.next_tick(),
+        }
+    }
+
+    fn output(
+        &mut self,
+        stepper: &mut Stepper,
+        entity: &str,
+        attribute: &str,
+    ) -> Result<Option<Payload>, String> {
+        let output = match attribute {
+            "received" => Output::Received,
+            "lost" => Output::Lost,
+            "failed" => Output::Failed,
+            _ => return Err(format!("`{attribute}` of `{entity}` is no output")),
+        };
+        let endpoint = stepper.simulation()?.names().agents.find(entity)?;
+        Ok(self.outputs.get(&(endpoint, output)).map(|messages| messages.iter().collect()))
+    }
+}

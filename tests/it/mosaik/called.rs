@@ -1,0 +1,176 @@
+//! gridloom's network and grid, called as mosaik calls them.
+
+use gridloom::mosaik::{Call, Role, Simulator};
+use gridloom_bridges::mosaik::json::from_value;
+use serde_json::{Value, json};
+
+use super::{FEEDER, voltage_at};
+use crate::support::{Scratch, assert_near, read_rows};
+
+struct Called(Simulator);
+
+impl Called {
+    fn call(&mut self, name: &str, args: Value, kwargs: Value) -> Result<Value, String> {
+        let call = Call { name: name.into(), args: from_value(&args), kwargs: from_value(&kwargs) };
+        self.0.call(&call).map(|answer| serde_json::to_value(answer).unwrap())
+    }
+
+    /// Endpoints `a` and `b` on an ideal network, with 100 ticks of 1 ms.
+    fn network(delay: &str, mut params: Value) -> Called {
+        let mut sim = Called(Simulator::new(Role::Network, None));
+        params["set"]["network.ideal.delay"] = delay.into();
+        (params["time_resolution"], params["until"]) = (0.001.into(), 100.into());
+        assert_eq!(sim.call("init", json!(["net"]), params).unwrap()["type"], "event-based");
+        sim.call("create", json!([2, "Endpoint"]), json!({ "name": ["a", "b"] })).unwrap();
+        sim.call("create", json!([1, "Infrastructure"]), json!({})).unwrap();
+        sim.call("setup_done", json!([]), json!({})).unwrap();
+        sim
+    }
+
+    fn step(&mut self, tick: u64, inputs: Value, max_advance: u64) -> Result<Value, String> {
+        self.call("step", json!([tick, inputs, max_advance]), json!({}))
+    }
+
+    fn get(&mut self, entity: &str, attribute: &str) -> Value {
+        let data = self.call("get_data", json!([{ entity: [attribute, attribute] }]), json!({}));
+        data.unwrap()[entity][attribute].clone()
+    }
+
+    fn finish(&mut self) -> Value {
+        self.call("finish", json!([]), json!({})).unwrap()
+    }
+}
+
+fn send(from: &str, to: &str) -> Value {
+    json!({ from: { "send": { "agents.0": [{ "receiver": to, "content": 1 }] } } })
+}
+
+fn change(change: Value) -> Value {
+    json!({ "infrastructure": { "change": { "ict.0": change } } })
+}
+
+#[test]
+fn all_messages_of_a_tick_arrive_at_the_next_whole_tick_with_their_fields() {
+    let mut sim = Called::network("10.2ms", json!({}));
+    let to_b = |n| json!({ "receiver": "b", "content": { "n": n }, "msg_id": n });
+    let inputs =
+        json!({ "a": { "send": { "y.0": to_b(3), "x.0": [to_b(1), to_b(2)], "z.0": null } } });
+    assert_eq!(sim.step(5, inputs, 100).unwrap(), 16);
+    assert_eq!(sim.get("b", "received"), Value::Null);
+    sim.step(16, json!({}), 100).unwrap();
+    let expected = [1, 2, 3].map(|n| {
+        json!({ "msg_id": n, "message_id": n - 1, "sender": "a", "receiver": "b", "sent_s": 0.005,
+                "received_s": 0.0152, "sim_time": 16, "content": { "n": n } })
+    });
+    assert_eq!(sim.get("b", "received"), json!(expected));
+    sim.step(17, json!({}), 100).unwrap();
+    assert_eq!(sim.get("b", "received"), Value::Null);
+}
+
+#[test]
+fn an_answer_in_a_further_step_at_one_tick_leaves_at_that_very_instant() {
+    let mut sim = Called::network("10ms", json!({}));
+    assert_eq!(sim.step(0, send("a", "b"), 100).unwrap(), 10);
+    sim.step(10, json!({}), 100).unwrap();
+    assert_eq!(sim.get("b", "received")[0]["received_s"], 0.01);
+    assert_eq!(sim.step(10, send("b", "a"), 100).unwrap(), 20);
+
+    let mut instant = Called::network("0s", json!({}));
+    instant.step(3, send("a", "b"), 100).unwrap();
+    assert_eq!(instant.get("b", "received")[0]["received_s"], 0.003);
+}
+
+#[test]
+fn looking_ahead_skips_idle_ticks_but_never_passes_max_advance_or_an_arrival() {
+    let busy = |look_ahead: bool| {
+        let traffic = json!([{ "name": "t", "from": "x", "to": "y", "size": 1, "every": "1ms" }]);
+        Called::network("30ms", json!({ "look_ahead": look_ahead, "set": { "traffic": traffic } }))
+    };
+    assert_eq!(busy(false).step(0, send("a", "b"), 100).unwrap(), 1);
+    let mut sim = busy(true);
+    assert_eq!(sim.step(0, send("a", "b"), 11).unwrap(), 12);
+    assert_eq!(sim.step(12, send("b", "a"), 100).unwrap(), 30);
+    assert_eq!(sim.step(30, json!({}), 100).unwrap(), 31, "the receiver may answer at once");
+    assert_eq!(sim.get("b", "received")[0]["received_s"], 0.03);
+    assert_eq!(sim.step(31, json!({}), 100).unwrap(), 42);
+    assert!(sim.step(35, send("a", "b"), 100).unwrap_err().contains("leave out `look_ahead`"));
+    assert_eq!(sim.finish()["status"], "failed");
+}
+
+#[test]
+fn a_disconnected_or_crashed_endpoint_loses_messages_visibly_until_it_is_back() {
+    let mut sim = Called::network("0s", json!({}));
+    let mut fate_after = |tick, what| {
+        sim.step(tick, change(what), 100).unwrap();
+        sim.step(tick, send("a", "b"), 100).unwrap();
+        (sim.get("a", "lost")[0]["cause"].clone(), sim.get("b", "received").is_array())
+    };
+    assert_eq!(fate_after(1, json!({ "disconnect": "b" })), ("node_down".into(), false));
+    assert_eq!(fate_after(2, json!([{ "reconnect": "b" }])), (Value::Null, true));
+    assert_eq!(fate_after(3, json!({ "id": "x", "crash": "a" })), ("agent_down".into(), false));
+    assert_eq!(fate_after(4, json!({ "end": "x" })), (Value::Null, true));
+    let error = sim.step(5, change(json!({ "reconnect": "b" })), 100).unwrap_err();
+    assert!(error.contains("from `ict.0`: no change that holds"), "{error}");
+}
+
+#[test]
+fn a_run_is_complete_only_if_mosaik_made_its_last_step() {
+    for (is_whole, status) in [(true, "complete"), (false, "interrupted")] {
+        let scratch = Scratch::new();
+        let mut sim = Called::network("1ms", json!({ "out": scratch.path("out") }));
+        sim.step(0, send("a", "b"), 100).unwrap();
+        assert_eq!(sim.step(1, json!({}), 100).unwrap(), 99);
+        is_whole.then(|| assert_eq!(sim.step(99, json!({}), 100).unwrap(), Value::Null));
+        assert_eq!(sim.finish()["status"], status);
+        assert_eq!(sim.0.take_warnings().is_empty(), is_whole);
+        assert_eq!(read_rows(&scratch.path("out/messages.csv"))[0]["received_s"], "0.001000000");
+    }
+}
+
+#[test]
+fn wrong_parameters_and_messages_are_named() {
+    let init =
+        |params| Called(Simulator::new(Role::Network, None)).call("init", json!(["n"]), params);
+    assert!(init(json!({ "until": 1, "lookahead": true })).unwrap_err().contains("`look_ahead`?"));
+    assert!(init(json!({})).unwrap_err().contains("give mosaik's `until`"));
+    assert!(init(json!({ "time_resolution": 1.0 / 3.0 })).unwrap_err().contains("nanoseconds"));
+    let forged = json!({ "a": { "send": { "s.0": { "receiver": "a", "sender": "b" } } } });
+    for (tick, inputs, expected) in [
+        (0, send("a", "bb"), "no agent named `bb`"),
+        (0, forged, "as its `sender`"),
+        (0, json!({ "a": { "send": { "s.0": 4 } } }), "4 is not a dict"),
+        (0, change(json!({ "disconect": "a" })), "unknown field `disconect`"),
+        (100, send("a", "b"), "the run has ended at 100ms"),
+    ] {
+        let error = Called::network("1ms", json!({})).step(tick, inputs, 100).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn the_grid_adds_up_its_sources_and_steps_at_its_own_events() {
+    let scratch = Scratch::new();
+    scratch.write("f.dss", FEEDER);
+    let text = "duration = '60s'\ngrid = { feeder = 'f.dss', tolerance = 1e-10 }\n\
+                [[event]]\nat = '20.5s'\nopen = 'line.l'";
+    let mut sim = Called(Simulator::new(Role::Grid, None));
+    let params = json!({ "time_resolution": 1.0, "scenario": scratch.write("s.toml", text) });
+    assert_eq!(sim.call("init", json!(["grid"]), params).unwrap()["type"], "hybrid");
+    let mut create = |model, name| sim.call("create", json!([1, model]), json!({ "name": name }));
+    assert_eq!(create("Bus", "B").unwrap()[0]["eid"], "bus.b");
+    assert!(create("Device", "load.hom").unwrap_err().contains("load.home"));
+    create("Device", "load.home").unwrap();
+    for (tick, sources, kw) in [
+        (0, json!({ "x.0": null }), 10.0),
+        (1, json!({ "x.0": 20, "y.0": 30.0 }), 50.0),
+        (2, json!({ "x.0": 5 }), 35.0),
+        (3, json!({ "x.0": null, "y.0": null }), 10.0),
+    ] {
+        assert_eq!(sim.step(tick, json!({ "load.home": { "kw": sources } }), 60).unwrap(), 21);
+        assert_near(sim.get("bus.b", "v_pu").as_f64().unwrap(), voltage_at(kw), 1e-7);
+    }
+    sim.step(21, json!({}), 60).unwrap();
+    assert_eq!(sim.get("bus.b", "v_pu"), 0.0);
+    let both = json!({ "load.home": { "enabled": { "x.0": true, "y.0": true } } });
+    assert!(sim.step(22, both, 60).unwrap_err().contains("only powers are added up"));
+}

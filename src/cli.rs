@@ -8,6 +8,7 @@ mod conform;
 mod experiments;
 mod explain;
 mod flow;
+mod mosaik;
 mod new;
 mod opendss_host;
 mod report;
@@ -49,6 +50,8 @@ enum Command {
     Explain(explain::Explain),
     /// Check that a network adapter keeps to the protocol
     Conform(conform::Conform),
+    /// Be the network or the grid in a mosaik world
+    Mosaik(mosaik::Mosaik),
     /// Copy an example into a folder, or list the examples
     New(new::New),
     /// Print the JSON Schema of scenario files, for editors
@@ -130,6 +133,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Verify(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Conform(command) => command.run(),
+        Command::Mosaik(command) => command.run(),
         Command::New(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),

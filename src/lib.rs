@@ -45,6 +45,7 @@ pub mod examples;
 pub mod experiments;
 mod explanation;
 mod inputs;
+pub mod mosaik;
 mod opendss;
 pub mod python;
 mod repeat;

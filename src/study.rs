@@ -112,6 +112,10 @@ impl Scenario {
         monitor.enter(Part::Agents);
         faults.keep(build_agents(&spec, &files, &mut run));
         faults.keep(top.at("agents", add_agents(&mut run)));
+        if let Some(table) = &spec.mosaik {
+            let find = |path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
+            faults.keep(table.build(&top.field("mosaik"), &find, monitor, &mut run));
+        }
         monitor.enter(Part::Coordinator);
         for (index, event) in spec.event.iter().enumerate() {
             faults.keep(run.add_event(event, &top.field("event").index(index)));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use gridloom_agents::AgentTables;
 use gridloom_agents::traffic::TrafficSpec;
+use gridloom_bridges::mosaik::MosaikSpec;
 use gridloom_core::Time;
 use gridloom_core::event::EventSpec;
 use gridloom_grid::study::GridSpec;
@@ -42,6 +43,8 @@ pub struct ScenarioSpec {
     /// The controllers.
     #[serde(default)]
     pub agents: AgentTables,
+    /// Simulators written for mosaik, and their connections.
+    pub mosaik: Option<MosaikSpec>,
     /// Faults, attacks and other events.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub event: Vec<EventSpec>,

@@ -16,6 +16,7 @@ mod grid;
 mod interruptions;
 mod limits;
 mod measured_network;
+mod mosaik;
 mod new;
 mod ns3;
 mod promises;

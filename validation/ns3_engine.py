@@ -155,6 +155,9 @@ def checks() -> dict[str, Callable[[Path], Verdict]]:
     example = ROOT / "crates/bridges/adapters/protocol/example.py"
     over_udp = ["agents.demand_response.transport=udp"]
     return {
+        # These two take most of the time, so they start first and run side by side.
+        "mesh: demand response": mesh_example,
+        "alone: mesh-13-poll": partial(like_ns3_alone, "mesh-13-poll"),
         "conform: example.py": partial(conforms, 8, ["--", sys.executable, example]),
         "conform: link": partial(conforms, 14, [tree, "--set", NS3]),
         "conform: Wi-Fi": partial(conforms, 13, [radios, "--between", "hub", "radio"]),
@@ -164,8 +167,6 @@ def checks() -> dict[str, Callable[[Path], Verdict]]:
         "arrivals: demand response": partial(
             same_arrivals, OWN_CASES / "demand-response.toml", over_udp
         ),
-        "mesh: demand response": mesh_example,
-        "alone: mesh-13-poll": partial(like_ns3_alone, "mesh-13-poll"),
         "alone: aodv-repair": partial(like_ns3_alone, "aodv-repair"),
         "negotiation": partial(negotiates, "lte"),
         "negotiation with a cut": partial(negotiates, "lte-cut"),

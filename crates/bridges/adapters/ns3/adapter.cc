@@ -32,8 +32,9 @@ struct CoupledScheduler : MapScheduler
 {
     static TypeId GetTypeId()
     {
-        static TypeId id =
-            TypeId("gridloom::CoupledScheduler").SetParent<MapScheduler>().AddConstructor<CoupledScheduler>();
+        static TypeId id = TypeId("gridloom::CoupledScheduler")
+                               .SetParent<MapScheduler>()
+                               .AddConstructor<CoupledScheduler>();
         return id;
     }
 
@@ -81,7 +82,8 @@ void WaitForTerminals()
             {
                 if (Simulator::Now() >= patience)
                     throw Error("`" + hosts[host].name + "` has not joined the cell of `" +
-                                hosts[medium.station].name + "` after a minute; is it out of range?");
+                                hosts[medium.station].name +
+                                "` after a minute; is it out of range?");
                 RunFor(frame);
             }
     // For bearers to be set up and the first channel reports to arrive.

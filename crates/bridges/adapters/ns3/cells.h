@@ -37,7 +37,8 @@ struct Cell
     {
         Cell cell{record.node(), record.real(), record.real(), {}};
         PathLoss::Read(record);
-        media.push_back({Medium::CELL, {}, {}, cell.station, ReadTime(record), record.integer() != 0});
+        media.push_back(
+            {Medium::CELL, {}, {}, cell.station, ReadTime(record), record.integer() != 0});
         cell.members = ReadHosts(record);
         for (auto member : cell.members)
             Join(cell.station, member);
@@ -111,15 +112,16 @@ inline void OpenWimaxFlows(Ptr<BaseStationNetDevice> bs, Ptr<SubscriberStationNe
     for (auto direction : {ServiceFlow::SF_DIRECTION_DOWN, ServiceFlow::SF_DIRECTION_UP})
     {
         bool down = direction == ServiceFlow::SF_DIRECTION_DOWN;
-        IpcsClassifierRecord rule(any, wild, down ? own : any, down ? Ipv4Mask::GetOnes() : wild,
-                                  0, 65535, 0, 65535, UdpL4Protocol::PROT_NUMBER, 1);
+        IpcsClassifierRecord rule(any, wild, down ? own : any, down ? Ipv4Mask::GetOnes() : wild, 0,
+                                  65535, 0, 65535, UdpL4Protocol::PROT_NUMBER, 1);
         rule.AddProtocol(TcpL4Protocol::PROT_NUMBER);
         auto flowOn = [&](Ptr<WimaxConnection> connection) {
-            auto flow = new ServiceFlow(connection->GetCid().GetIdentifier(), direction, connection);
+            auto flow =
+                new ServiceFlow(connection->GetCid().GetIdentifier(), direction, connection);
             flow->CopyParametersFrom(
                 WimaxHelper().CreateServiceFlow(direction, ServiceFlow::SF_TYPE_RTPS, rule));
             flow->SetConvergenceSublayerParam(CsParameters(CsParameters::ADD, rule));
-            flow->SetSduSize(0); // grant what was requested, not a fixed size
+            flow->SetSduSize(0);        // grant what was requested, not a fixed size
             flow->SetMaximumLatency(0); // or the downlink holds packets back until their deadline
             flow->SetUnsolicitedPollingInterval(down ? UINT16_MAX : pollMs);
             flow->SetType(ServiceFlow::SF_TYPE_ACTIVE);

@@ -38,7 +38,8 @@ class Connections
                     kept[{message.connection(), end->host}] = end;
         }
         if (own->socket && own->socket->Send(Create<Packet>(message.bytes)) < 0)
-            throw Error("a TCP connection from `" + hosts[message.from].name + "` has more than 1 GiB waiting");
+            throw Error("a TCP connection from `" + hosts[message.from].name +
+                        "` has more than 1 GiB waiting");
         own->undelivered.push_back({message.id, message.bytes});
     }
 
@@ -53,7 +54,8 @@ class Connections
         {
             for (auto [id, bytes] : std::exchange(end->undelivered, {}))
                 report.Lost(id, {"node_down", host});
-            (PeekPointer(DynamicCast<TcpSocketBase>(end->socket))->*&Abortable::DeallocateEndPoint)();
+            (PeekPointer(DynamicCast<TcpSocketBase>(end->socket))
+                 ->*&Abortable::DeallocateEndPoint)();
             Retire(serial, end, "node_down");
         }
     }

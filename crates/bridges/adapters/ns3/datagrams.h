@@ -18,8 +18,14 @@ struct Reporter
 
     gridloom::Nanoseconds Now() const { return (Simulator::Now() - origin).GetNanoSeconds(); }
     void Delivered(gridloom::Id id) const { session->delivered(Now(), id, hops); }
-    void Lost(gridloom::Id id, Loss loss) const { session->lost(Now(), id, loss.cause, loss.place); }
-    void Failed(gridloom::Id id, Loss loss) const { session->failed(Now(), id, loss.cause, loss.place); }
+    void Lost(gridloom::Id id, Loss loss) const
+    {
+        session->lost(Now(), id, loss.cause, loss.place);
+    }
+    void Failed(gridloom::Id id, Loss loss) const
+    {
+        session->failed(Now(), id, loss.cause, loss.place);
+    }
 };
 
 inline Reporter report;
@@ -45,8 +51,14 @@ struct Label : Tag
 
     TypeId GetInstanceTypeId() const override { return GetTypeId(); }
     uint32_t GetSerializedSize() const override { return sizeof value; }
-    void Serialize(TagBuffer to) const override { to.Write(reinterpret_cast<const uint8_t*>(&value), sizeof value); }
-    void Deserialize(TagBuffer from) override { from.Read(reinterpret_cast<uint8_t*>(&value), sizeof value); }
+    void Serialize(TagBuffer to) const override
+    {
+        to.Write(reinterpret_cast<const uint8_t*>(&value), sizeof value);
+    }
+    void Deserialize(TagBuffer from) override
+    {
+        from.Read(reinterpret_cast<uint8_t*>(&value), sizeof value);
+    }
     void Print(std::ostream&) const override {}
 };
 
@@ -90,7 +102,8 @@ class Datagrams
 
     void Hold(std::optional<Fragment> fragment, uint32_t host)
     {
-        if (auto datagram = fragment ? holders.find(fragment->id) : holders.end(); datagram != holders.end())
+        if (auto datagram = fragment ? holders.find(fragment->id) : holders.end();
+            datagram != holders.end())
             datagram->second[fragment->offset] = host;
     }
 

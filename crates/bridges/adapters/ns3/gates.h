@@ -110,7 +110,8 @@ class Gate : public TrafficControlLayer
         else if (auto radio = DynamicCast<WifiNetDevice>(device))
         {
             radioQueue = radio->GetMac()->GetTxop()->GetWifiMacQueue();
-            radio->GetMac()->TraceConnectWithoutContext("DroppedMpdu", MakeBoundCallback(&OnRadioDrop, host));
+            radio->GetMac()->TraceConnectWithoutContext("DroppedMpdu",
+                                                        MakeBoundCallback(&OnRadioDrop, host));
         }
     }
 
@@ -145,22 +146,28 @@ class Gate : public TrafficControlLayer
         if (medium->kind == Medium::CELL)
             LoseOvertaken(departure);
 
-        Time now = Simulator::Now(), onWire = NanoSeconds(medium->link.delay);
-        auto loss = outages.BarrierSince(TimeStep(departure.at), now - onWire, departure.from, host);
+        Time now = Simulator::Now();
+        Time queued = TimeStep(departure.at), sent = now - NanoSeconds(medium->link.delay);
+        std::optional<Loss> loss;
+        if (medium->kind != Medium::WIFI) // whose channel has seen to outages
+            loss = outages.BarrierSince(queued, sent, departure.from, host);
+        else if (aodv && HostOf(header.GetSource()) == host) // which AODV drops without a trace
+            loss = Loss{"hop_limit", host};
         Time wait = IsStation() ? medium->coreDelay : Time();
         if (medium->kind == Medium::LINK)
         {
             Change worse = outages.present.Degradation(departure.from, host);
             if (!loss && worse.loss > 0 && random->GetValue() < worse.loss)
                 loss = Loss{"random_loss", departure.from};
-            auto jitter = medium->link.jitter ? int64_t(random->GetValue(0, medium->link.jitter)) : 0;
+            auto jitter =
+                medium->link.jitter ? int64_t(random->GetValue(0, medium->link.jitter)) : 0;
             // Frames never overtake.
             lastArrival = std::max(lastArrival, now + NanoSeconds(worse.delay + jitter));
             wait = lastArrival - now;
         }
         if (HostOf(header.GetDestination()) != host)
             wait += hosts[host].processing;
-        if (loss && medium->kind != Medium::WIFI)
+        if (loss)
             datagrams.Lose(fragment, *loss);
         else if (wait.IsZero())
             PassUp(packet, protocol, sender, hops);
@@ -174,7 +181,8 @@ class Gate : public TrafficControlLayer
         if (outages.present.down.count(host))
             return datagrams.Lose(Fragment::Of(*packet), {"node_down", host});
         report.hops = hops;
-        stack->Receive(device, packet, protocol, sender, device->GetAddress(), NetDevice::PACKET_HOST);
+        stack->Receive(device, packet, protocol, sender, device->GetAddress(),
+                       NetDevice::PACKET_HOST);
     }
 
     static std::pair<Departure, unsigned> LastDeparture(const Packet& packet)
@@ -224,8 +232,8 @@ class Gate : public TrafficControlLayer
                             : reason == WIFI_MAC_DROP_REACHED_RETRY_LIMIT ? "retry_limit"
                                                                           : "discarded";
         // A frame can expire while it is on the air, where the longest stays for 13 ms.
-        Simulator::Schedule(MilliSeconds(expired ? 15 : 0), &Datagrams::LoseUnlessPassedOn, &datagrams,
-                            *Fragment::Of(*packet, header), Loss{cause, host});
+        Simulator::Schedule(MilliSeconds(expired ? 15 : 0), &Datagrams::LoseUnlessPassedOn,
+                            &datagrams, *Fragment::Of(*packet, header), Loss{cause, host});
     }
 
     static void OnIpDrop(uint32_t host, const Ipv4Header& header, Ptr<const Packet> packet,
@@ -237,7 +245,8 @@ class Gate : public TrafficControlLayer
     }
 
     // The datagrams on their way through a cell, in order, by sender and receiver.
-    static inline std::map<std::pair<uint32_t, uint32_t>, std::deque<std::pair<uint64_t, Fragment>>> inCell;
+    static inline std::map<std::pair<uint32_t, uint32_t>, std::deque<std::pair<uint64_t, Fragment>>>
+        inCell;
 
     const Medium* medium = nullptr;
     uint32_t host = 0;

@@ -39,7 +39,12 @@ struct Host
 // A link, Wi-Fi network or cell.
 struct Medium
 {
-    enum Kind { LINK, WIFI, CELL } kind;
+    enum Kind
+    {
+        LINK,
+        WIFI,
+        CELL
+    } kind;
     std::map<uint32_t, Ptr<NetDevice>> devices; // by host
     gridloom::Link link{};
     uint32_t station = 0;

@@ -103,10 +103,9 @@ inline void ReadWifi(Record& record)
     if (adapts)
         wifi.SetRemoteStationManager("ns3::AarfWifiManager", "RtsCtsThreshold", rtsThreshold);
     else
-        wifi.SetRemoteStationManager("ns3::ConstantRateWifiManager",
-                                     "DataMode", mode, "ControlMode", WifiMode(standard, control),
-                                     "NonUnicastMode", mode,
-                                     "RtsCtsThreshold", rtsThreshold);
+        wifi.SetRemoteStationManager("ns3::ConstantRateWifiManager", "DataMode", mode,
+                                     "ControlMode", WifiMode(standard, control), "NonUnicastMode",
+                                     mode, "RtsCtsThreshold", rtsThreshold);
     auto devices = wifi.Install(phy, mac, NodesOf(members));
     media.push_back({Medium::WIFI, {}});
     for (size_t i = 0; i < members.size(); i++)
@@ -153,7 +152,8 @@ inline void Build(gridloom::Setup& setup)
     for (const auto& node : setup.nodes)
     {
         auto [x, y, z] = node.position.value_or(std::array<double, 3>{});
-        hosts.push_back({node.name, {x, y, z}, node.kind != "host", NanoSeconds(node.processing), {}, {}});
+        hosts.push_back(
+            {node.name, {x, y, z}, node.kind != "host", NanoSeconds(node.processing), {}, {}});
     }
     auto take = [&](const std::map<std::string, void (*)(Record&)>& readers) {
         std::vector<Record> rest;

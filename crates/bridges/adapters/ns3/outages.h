@@ -19,7 +19,10 @@ struct Loss
     uint32_t place;
 
     // ns-3 compares what a callback is bound to.
-    bool operator!=(const Loss& other) const { return cause != other.cause || place != other.place; }
+    bool operator!=(const Loss& other) const
+    {
+        return cause != other.cause || place != other.place;
+    }
 };
 
 inline bool Names(const Change& change, uint32_t host)
@@ -30,8 +33,9 @@ inline bool Names(const Change& change, uint32_t host)
 // Whether a cut or partition stands between two hosts.
 inline bool Separates(const Change& change, uint32_t a, uint32_t b)
 {
-    return change.kind == "cut" ? Names(change, a) && Names(change, b)
-                                : change.kind == "partition" && Names(change, a) != Names(change, b);
+    return change.kind == "cut"
+               ? Names(change, a) && Names(change, b)
+               : change.kind == "partition" && Names(change, a) != Names(change, b);
 }
 
 inline bool StrandsTerminal(const Change& change, const Medium& cell)
@@ -109,7 +113,8 @@ class Outages
         if (change.kind == "cut" && !joined)
             return "there is no link or radio hop between " + between;
         if (change.kind == "degrade" && (!wired || change.attenuationDb != 0))
-            return "on ns-3 only a wired link can be degraded, and not the radio hop between " + between;
+            return "on ns-3 only a wired link can be degraded, and not the radio hop between " +
+                   between;
         return "";
     }
 
@@ -119,7 +124,8 @@ class Outages
         uint32_t first = change.nodes.front(), last = change.nodes.back();
         Time now = Simulator::Now();
         if (!begins)
-            ended.push_back({change, change.kind == "disconnect" ? present.down[first][effect] : now, now});
+            ended.push_back(
+                {change, change.kind == "disconnect" ? present.down[first][effect] : now, now});
         Edit(present, begins, effect, change);
         if (change.kind != "degrade")
         {

@@ -95,7 +95,8 @@ class Routes
         {
             // TCP gives up at once if a table has no entry, where it should keep trying. So the
             // entry as built stands in, and whoever changes the network drops what follows it.
-            uint32_t next = (ExistsNow(host, destination) ? Present() : asBuilt).Next(host, destination);
+            uint32_t next =
+                (ExistsNow(host, destination) ? Present() : asBuilt).Next(host, destination);
             auto [entry, isNew] = entered.try_emplace({host, destination}, next);
             if (!isNew && std::exchange(entry->second, next) == next)
                 return;
@@ -115,7 +116,8 @@ class Routes
 
     Trees asBuilt;
     std::optional<Trees> converged;
-    std::map<std::pair<uint32_t, uint32_t>, uint32_t> entered; // the next hop, by host and destination
+    std::map<std::pair<uint32_t, uint32_t>, uint32_t>
+        entered; // the next hop, by host and destination
 };
 
 inline Routes routes;

@@ -454,7 +454,8 @@ inline std::unique_ptr<Channel> Channel::listen(std::uint16_t port, const char* 
     std::string doing = "listen on port " + std::to_string(port);
     detail::Socket server;
     server.enable(SOL_SOCKET, SO_REUSEADDR);
-    detail::checked(::bind(server.fd, reinterpret_cast<sockaddr*>(&address), sizeof address), doing);
+    auto* place = reinterpret_cast<sockaddr*>(&address);
+    detail::checked(::bind(server.fd, place, sizeof address), doing);
     detail::checked(::listen(server.fd, 1), doing);
     return std::make_unique<detail::TcpChannel>(::accept(server.fd, nullptr, nullptr));
 }

@@ -11,6 +11,9 @@ use crate::verify::{Figure, Finding, GridComparison, NetworkComparison, Options}
 /// The flows that are printed besides those that differ.
 const BUSIEST_FLOWS: usize = 10;
 
+/// How far apart the engines' inverter and storage controllers stop, at their default tolerances.
+const CONTROLLED_PU: f64 = 5e-4;
+
 #[derive(Args)]
 pub struct Verify {
     #[command(flatten)]
@@ -123,6 +126,9 @@ fn grid_table(grid: &GridComparison) -> String {
     if let Some(first) = it.first_beyond_s {
         text +=
             &format!("They are beyond it for {} s, first at {first} s.\n", rounded(it.beyond_s));
+    }
+    if it.first_beyond_s.is_some() && it.largest_pu <= CONTROLLED_PU {
+        text += "Inverter and storage controllers can stop that far apart; --tolerance sets the limit.\n";
     }
     if it.longest_lag_s > 0.0 {
         let lag = small(it.longest_lag_s);

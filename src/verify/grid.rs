@@ -15,6 +15,9 @@ const ENERGY_SHARE: f64 = 1e-3;
 /// such energies.
 const ENERGY_FLOOR_SHARE: f64 = 1e-5;
 
+/// And at least the energy of this power, for a feeder that carries next to nothing.
+const LEAST_KW: f64 = 1e-3;
+
 const ENERGIES: [&str; 6] = [
     "loss_kwh",
     "source_kwh",
@@ -85,7 +88,8 @@ pub(super) fn compare(
     if let Some(error) = findings.error {
         return Err(Obstacle::Failed(format!("the run on OpenDSS failed: {error}")));
     }
-    let figures = figures(&own?.grid, &findings.figures);
+    let own = own?;
+    let figures = figures(&own.grid, &findings.figures, own.simulated_s / 3600.0);
 
     progress("running the closed loop on OpenDSS");
     let mut closed_loop = run(build(&on_peer)?, "OpenDSS")?.grid;
@@ -95,10 +99,10 @@ pub(super) fn compare(
     Ok(Finding::judged(GridComparison { peer, voltages, figures, closed_loop }, agrees))
 }
 
-fn figures(native: &Figures, peer: &Figures) -> Vec<Figure> {
+fn figures(native: &Figures, peer: &Figures, hours: f64) -> Vec<Figure> {
     let both = |name: &str| [native, peer].map(|figures| figures.get(name)?.as_f64());
     let larger = |name: &str| both(name).into_iter().flatten().map(f64::abs).fold(0.0, f64::max);
-    let floor = ENERGY_FLOOR_SHARE * larger("source_kwh");
+    let floor = (ENERGY_FLOOR_SHARE * larger("source_kwh")).max(LEAST_KW * hours);
     let energies = ENERGIES.map(|name| (name, Some((ENERGY_SHARE * larger(name)).max(floor))));
     let all = energies.into_iter().chain(COUNTS.map(|name| (name, Some(0.0))));
     let all =

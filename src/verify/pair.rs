@@ -203,3 +203,50 @@ impl Grid for Pair {
         self.first.figures(now)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Discard, Scenario};
+
+    /// An unloaded source, whose voltage is its set-point, with a profile for that.
+    fn scenario(folder: &std::path::Path, profile: &str) -> Scenario {
+        let feeder = "new circuit.c basekv=12.47\nset voltagebases=[12.47]\ncalcvoltagebases";
+        std::fs::write(folder.join("feeder.dss"), feeder).unwrap();
+        let text = format!(
+            "duration = '10s'
+             grid.feeder = 'feeder.dss'
+             grid.profile = [{{ device = 'vsource.source', quantity = 'pu', profile = {profile} }}]
+             event = [{{ at = '7s', set = {{ device = 'vsource.source', quantity = 'pu', value = 0.9 }} }}]"
+        );
+        Scenario::parse(&text, folder).unwrap()
+    }
+
+    fn against(profile: &str) -> VoltageComparison {
+        let folder = tempfile::tempdir().unwrap();
+        let second = scenario(folder.path(), profile).build_grid().unwrap();
+        let own = "{ values = [1, 1.02], every = '5s' }";
+        let mut study = scenario(folder.path(), own).build().unwrap();
+        let voltages = VoltageComparison { limit_pu: 1e-5, ..Default::default() };
+        let findings = Arc::new(Mutex::new(Findings { voltages, ..Default::default() }));
+        study.assembly.wrap_grid(|first| Box::new(Pair::new(first, second, findings.clone())));
+        study.run(Box::new(Discard)).unwrap();
+        findings.lock().unwrap().voltages.clone()
+    }
+
+    #[test]
+    fn a_difference_is_found_and_lasts_until_both_get_the_same_set_point() {
+        let found = against("{ values = [1, 1.03], every = '5s' }");
+        assert!((found.largest_pu - 0.01).abs() < 1e-7, "{found:?}");
+        assert_eq!((found.nodes, found.states), (3, 3));
+        assert_eq!((found.first_beyond_s, found.beyond_s), (Some(5.0), 2.0));
+    }
+
+    #[test]
+    fn a_short_lag_is_told_apart_from_a_long_one() {
+        let short = against("{ values = [1, 1.02], every = '5.001s' }");
+        assert_eq!((short.first_beyond_s, short.longest_lag_s), (None, 0.001));
+        let long = against("{ values = [1, 1.02], every = '6s' }");
+        assert_eq!((long.first_beyond_s, long.beyond_s), (Some(5.0), 1.0));
+    }
+}

@@ -14,6 +14,7 @@ mod link;
 mod names;
 mod protocol;
 mod queue;
+mod shapes;
 mod start;
 mod state;
 

@@ -5,8 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use gridloom_grid::circuit::{ElementId, GeneratorModel, LoadModel, ShapeSet};
-use gridloom_grid::{FlowError, Orders, Setting, ShapeKind};
+use gridloom_grid::circuit::{
+    Circuit, ElementId, GeneratorModel, LoadModel, ReactiveSetting, ShapeSet, Terminal,
+};
+use gridloom_grid::{FlowError, Orders, Setting, ShapeKind, Topology};
 use gridloom_import::opendss::quoted;
 
 use super::added::{FLAT, reactive};
@@ -77,6 +79,7 @@ impl Original {
 pub struct Editor<'a> {
     pub orders: &'a Orders,
     pub names: &'a Names,
+    pub topology: &'a Topology,
     pub shapes: ShapeKind,
     /// The elements whose outputs OpenDSS has been told to hold.
     pub held: &'a BTreeMap<ElementId, bool>,
@@ -86,6 +89,22 @@ pub struct Editor<'a> {
 pub fn is_device(id: ElementId) -> bool {
     use ElementId::{Generator, Load, PvSystem, Storage};
     matches!(id, Load(_) | Generator(_) | PvSystem(_) | Storage(_))
+}
+
+fn is_supplied(circuit: &Circuit, topology: &Topology, id: ElementId) -> bool {
+    let element = circuit.element(id);
+    let Terminal { bus, nodes, .. } = &element.terminals[0];
+    element.enabled && nodes.iter().take(element.phases).any(|&node| topology.energised(*bus, node))
+}
+
+/// The taps and banks whose controllers are cut off in any of the topologies. As on the native
+/// engine these do nothing, where OpenDSS's would chase a voltage of zero.
+pub fn cut_off_controls(circuit: &Circuit, topologies: [&Topology; 2]) -> Vec<(ElementId, Aspect)> {
+    let taps = circuit.regulators.iter().filter(|it| it.enabled);
+    let taps = taps.map(|it| (ElementId::Transformer(it.transformer), Aspect::Tap(it.tap_winding)));
+    let banks = circuit.capacitor_controls.iter().filter(|it| it.enabled);
+    let all = taps.chain(banks.map(|it| (ElementId::Capacitor(it.capacitor), Aspect::Steps)));
+    all.filter(|&(id, _)| topologies.iter().any(|it| !is_supplied(circuit, it, id))).collect()
 }
 
 /// Whether a set-point holds any part of an element's output. For a store, its kW.
@@ -107,10 +126,11 @@ impl Editor<'_> {
 
     pub fn tap(&mut self, transformer: usize, winding: usize) -> Result<(), FlowError> {
         let circuit = self.orders.circuit();
-        let is_held = self.orders.is_held(Setting::Tap { transformer, winding });
+        let is_idle = self.orders.is_held(Setting::Tap { transformer, winding })
+            || !is_supplied(circuit, self.topology, ElementId::Transformer(transformer));
         for it in circuit.regulators.iter().filter(|it| it.enabled) {
             if (it.transformer, it.tap_winding) == (transformer, winding) {
-                let state = if is_held { "enabled=no reset=yes" } else { "enabled=yes" };
+                let state = if is_idle { "enabled=no reset=yes" } else { "enabled=yes" };
                 self.edit(&object("regcontrol", &it.name)?, state);
             }
         }
@@ -126,12 +146,12 @@ impl Editor<'_> {
         let steps = circuit.capacitors[capacitor].steps.iter();
         let states: Vec<_> = steps.map(|step| if step.closed { "1" } else { "0" }).collect();
         self.edit(&self.names.entry(id).object, &format!("states=[{}]", states.join(" ")));
-        let is_held = self.orders.is_held(Setting::CapacitorSteps(capacitor));
+        let is_idle = self.orders.is_held(Setting::CapacitorSteps(capacitor))
+            || !is_supplied(circuit, self.topology, id);
         for it in circuit.capacitor_controls.iter().filter(|it| it.enabled) {
             if it.capacitor == capacitor {
-                let state = if is_held { "reset=yes enabled=no" } else { "enabled=yes" };
+                let state = if is_idle { "reset=yes enabled=no" } else { "enabled=yes" };
                 self.edit(&object("capcontrol", &it.name)?, state);
-                self.edits.push(Edit::Restart);
             }
         }
         self.switches(id);
@@ -204,7 +224,7 @@ impl Editor<'_> {
     }
 
     /// An inverter's reactive power, unless that is a control's business.
-    fn vars(&self, id: ElementId, own: gridloom_grid::circuit::ReactiveSetting) -> Option<String> {
+    fn vars(&self, id: ElementId, own: ReactiveSetting) -> Option<String> {
         let mut controls = self.orders.circuit().inverter_controls.iter();
         let is_ruled =
             controls.any(|it| it.enabled && it.volt_var.is_some() && it.devices.contains(&id));

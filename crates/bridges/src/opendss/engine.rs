@@ -7,17 +7,18 @@ use std::sync::Arc;
 use gridloom_core::{Engine, Time};
 use gridloom_grid::circuit::{Circuit, ElementId};
 use gridloom_grid::{
-    ControlMode, FlowError, FlowOptions, Operations, Orders, PowerFlow, Setting, Solution,
+    ControlMode, FlowError, FlowOptions, Operations, Orders, PowerFlow, Setting, ShapeKind,
+    Solution,
 };
-use num_complex::Complex64;
 
 use super::answer::{Answer, Layout};
-use super::edits::{Aspect, Editor, Original, is_device, is_held};
+use super::edits::{Aspect, Editor, Original, cut_off_controls, is_device, is_held};
 use super::link::{Launch, Link};
-use super::names::{Names, object};
-use super::protocol::{Edit, Request, Step};
+use super::names::Names;
+use super::protocol::{Begin, Edit, Request, Step};
 use super::queue::Queue;
-use super::start::{self, StartError, Stepped};
+use super::shapes::SteppedShapes;
+use super::start::{self, StartError};
 use super::state::Watchlist;
 
 /// OpenDSS's clock is this far ahead, so that rounding never leaves it short of a shape's point.
@@ -57,7 +58,7 @@ struct Told {
     held: BTreeMap<ElementId, bool>,
     /// For each element.
     enabled: Vec<bool>,
-    shapes: Vec<(Stepped, Option<Complex64>)>,
+    shapes: SteppedShapes,
 }
 
 impl OpenDssFlow {
@@ -74,17 +75,17 @@ impl OpenDssFlow {
         let circuit = orders.circuit();
         let (watchlist, layout) = (Watchlist::new(circuit, &names), Layout::new(circuit, &names)?);
         let count = names.first_probe + watchlist.probes.len();
-        let (_, numbers) = link.ask(&Request::Watch(watchlist.probes.clone()), count)?;
+        let (_, numbers) =
+            link.ask(&Request::Watch(watchlist.probes.clone(), watchlist.in_rounds), count)?;
         link.commands(start::series(circuit, options)?)?;
 
         let switched = (circuit.switch_controls.iter().map(|it| it.switched.element))
             .chain(circuit.protection.iter().map(|it| it.switched.element))
             .chain(circuit.capacitor_controls.iter().map(|it| ElementId::Capacitor(it.capacitor)));
-        let stepped = start::stepped_shapes(&orders, options.shapes)?;
         let told = Told {
             held: BTreeMap::new(),
             enabled: names.elements.iter().map(|it| circuit.element(it.id).enabled).collect(),
-            shapes: stepped.into_iter().map(|shape| (shape, None)).collect(),
+            shapes: SteppedShapes::new(&orders, options.shapes)?,
         };
         Ok(Self {
             answer: Answer::new(&names, layout, numbers, &orders),
@@ -185,10 +186,14 @@ impl OpenDssFlow {
     fn step(&self, layout: &Arc<Layout>) -> Result<Step, FlowError> {
         let Self { orders, names, told, now, .. } = self;
         let (shapes, held) = (self.options.shapes, &told.held);
-        let mut editor = Editor { orders, names, shapes, held, edits: Vec::new() };
+        let topology = &layout.topology;
+        let mut editor = Editor { orders, names, topology, shapes, held, edits: Vec::new() };
         let enablings = self.enablings(layout).into_iter();
         editor.edits.extend(enablings.map(|(place, enabled)| Edit::Enable(place, enabled)));
-        for &(id, aspect) in &self.untold {
+        let is_rewired = !Arc::ptr_eq(layout, &self.answer.layout);
+        let both = [topology, &self.answer.layout.topology];
+        let controls = if is_rewired { cut_off_controls(orders.circuit(), both) } else { vec![] };
+        for &(id, aspect) in self.untold.iter().chain(&controls) {
             match (aspect, id) {
                 (Aspect::Tap(winding), ElementId::Transformer(i)) => editor.tap(i, winding)?,
                 (Aspect::Steps, ElementId::Capacitor(i)) => editor.steps(i)?,
@@ -197,23 +202,7 @@ impl OpenDssFlow {
             }
         }
         let mut edits = editor.edits;
-        if !Arc::ptr_eq(layout, &self.answer.layout) {
-            edits.push(Edit::Restart);
-        }
-        for (stepped, value) in &told.shapes {
-            let present = orders.shape(stepped.shape).0;
-            if *value != Some(present) {
-                let name = &orders.circuit().shapes[stepped.shape].name;
-                let Complex64 { re, im } = present;
-                edits.push(Edit::Command(match stepped.is_temperature {
-                    true => format!("edit {} npts=1 temp=[{re}]", object("tshape", name)?),
-                    false => format!(
-                        "edit {} npts=1 mult=[{re}] qmult=[{im}]",
-                        object("loadshape", name)?
-                    ),
-                }));
-            }
-        }
+        edits.extend(told.shapes.edits());
         for (index, store) in orders.circuit().storage.iter().enumerate() {
             let kwh = orders.stored_kwh(index, *now);
             // Rounding must not leave a store that is empty with something to give.
@@ -223,9 +212,15 @@ impl OpenDssFlow {
         }
         let on_clock = |time: Time| self.options.start.secs_f64() + time.secs_f64();
         let clock_s = (on_clock(*now) + LEAD_S).min(on_clock(orders.next_event()) - LEAD_S / 10.0);
-        let is_series = shapes != gridloom_grid::ShapeKind::None;
+        let is_series = shapes != ShapeKind::None;
         let step_s = if is_series && orders.is_trigger_hour() { TRIGGER_STEP_S } else { 0.0 };
-        Ok(Step { edits, clock_s: clock_s.max(self.queue.clock_s(*now)).max(0.0), step_s })
+        let clock_s = clock_s.max(self.queue.clock_s(*now)).max(0.0);
+        let begin = match is_rewired {
+            true if start::holds_voltage(orders.circuit()) => Begin::AfterTrial,
+            true => Begin::Cold,
+            false => Begin::Warm,
+        };
+        Ok(Step { edits, begin, clock_s, step_s })
     }
 
     /// A held device's demand follows its shape if only part of it is held, and its switch.
@@ -245,9 +240,7 @@ impl OpenDssFlow {
                 self.told.held.insert(id, is_held(&self.orders, id));
             }
         }
-        for (stepped, value) in &mut self.told.shapes {
-            *value = Some(self.orders.shape(stepped.shape).0);
-        }
+        self.told.shapes.note_told();
     }
 
     fn ask(
@@ -297,6 +290,7 @@ impl PowerFlow for OpenDssFlow {
     fn run_events(&mut self, now: Time) {
         self.now = now;
         self.orders.advance(now);
+        self.told.shapes.advance(&self.orders, now);
         // OpenDSS is asked even if gridloom expects no change, since it reads the shapes itself.
         (self.must_look, self.alarm, self.preview) = (true, Time::MAX, None);
     }

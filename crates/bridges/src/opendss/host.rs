@@ -1,13 +1,15 @@
 //! The process that holds OpenDSS, and carries out one run's requests.
 
+use std::cell::RefCell;
 use std::io::{self, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::library::{Handle, OpenDss, in_a_copy};
-use super::protocol::{Described, Edit, Probe, Refusal, Reply, Request, Step};
+use super::protocol::{Begin, Described, Edit, Probe, Refusal, Reply, Request, Step};
 
 /// Serves the run that listens at `address` until it hangs up. The process must have one thread.
 pub fn serve(address: SocketAddr, library: &Path) -> io::Result<()> {
@@ -41,6 +43,7 @@ fn send(mut stream: &TcpStream, reply: &Reply, numbers: &[f64]) -> io::Result<()
     stream.write_all(&frames)
 }
 
+#[derive(Clone)]
 struct Element {
     described: Described,
     handle: Handle,
@@ -61,6 +64,8 @@ struct Host {
     /// The place of each of OpenDSS's nodes. It numbers them anew when an element comes or goes.
     places: Option<Vec<usize>>,
     watched: Vec<Probe>,
+    /// What the rounds of the present solve have read.
+    rounds: Rc<RefCell<Vec<f64>>>,
     numbers: Vec<f64>,
 }
 
@@ -70,8 +75,8 @@ fn require_converged(converged: bool) -> Result<(), String> {
 
 impl Host {
     fn new(dss: OpenDss) -> Self {
-        let (elements, nodes, places, watched, numbers) = Default::default();
-        Self { dss, elements, nodes, places, watched, numbers }
+        let (elements, nodes, places, watched, rounds, numbers) = Default::default();
+        Self { dss, elements, nodes, places, watched, rounds, numbers }
     }
 
     fn reply(&mut self, request: Request, stream: &TcpStream) -> io::Result<()> {
@@ -92,12 +97,17 @@ impl Host {
             Request::Snapshot => {
                 require_converged(self.dss.solve()?)?;
                 // A generator's admittance can be left stale, which breaks the power balance.
-                require_converged(self.dss.solve_afresh()?)?;
+                self.dss.build_matrix();
+                require_converged(self.dss.solve_frozen()?)?;
                 return Ok(self.dss.element_names());
             }
             Request::Describe { nodes, elements } => return Ok(self.describe(nodes, elements)?),
-            Request::Read(probes) => probes.into_iter().try_for_each(|probe| self.read(probe))?,
-            Request::Watch(probes) => {
+            Request::Read(probes) => {
+                let values = probes.into_iter().map(|it| read(&mut self.dss, &self.elements, it));
+                self.numbers = values.collect::<Result<_, _>>()?;
+            }
+            Request::Watch(probes, in_rounds) => {
+                self.watch_rounds(probes[..in_rounds].to_vec());
                 self.watched = probes;
                 self.answer()?;
             }
@@ -127,10 +137,32 @@ impl Host {
         Ok(names.filter(|name| !self.nodes.contains_key(name)).collect())
     }
 
-    fn solve(&mut self, Step { edits, clock_s, step_s }: Step) -> Result<(), String> {
+    /// A tap that moves up and back within one solve has moved twice.
+    fn watch_rounds(&self, probes: Vec<Probe>) {
+        let (elements, rounds) = (self.elements.clone(), self.rounds.clone());
+        self.dss.on_each_round(move |dss| {
+            // Reading an error would clear it, and the solve is about to end with it.
+            if !dss.has_error() {
+                let values = probes.iter().map(|&probe| read(dss, &elements, probe));
+                rounds.borrow_mut().extend(values.map(|value| value.unwrap_or(f64::NAN)));
+            }
+        });
+    }
+
+    fn solve(&mut self, Step { edits, begin, clock_s, step_s }: Step) -> Result<(), String> {
         edits.into_iter().try_for_each(|edit| self.apply(edit))?;
         let hour = (clock_s / 3600.0).floor();
-        self.dss.set_clock(hour as i32, clock_s - hour * 3600.0 - step_s, step_s);
+        let seconds = clock_s - hour * 3600.0;
+        if begin != Begin::Warm {
+            self.dss.forget_solution();
+            self.places = None;
+        }
+        if begin == Begin::AfterTrial {
+            self.dss.set_clock(hour as i32, seconds, 0.0);
+            self.dss.solve_frozen()?;
+            self.dss.build_matrix();
+        }
+        self.dss.set_clock(hour as i32, seconds - step_s, step_s);
         require_converged(self.dss.solve()?)?;
         self.answer()
     }
@@ -149,10 +181,6 @@ impl Host {
             }
             Edit::Charge(place, share) => {
                 self.dss.set_charge(self.elements[place].name(), share)?
-            }
-            Edit::Restart => {
-                self.dss.forget_solution();
-                self.places = None;
             }
         }
         Ok(())
@@ -190,22 +218,23 @@ impl Host {
         if !numbers.iter().all(|number| number.is_finite()) {
             return Err("the solution holds a value that is not a number".into());
         }
-        (0..self.watched.len()).try_for_each(|index| self.read(self.watched[index]))?;
-        self.dss.check()
+        for &probe in &self.watched {
+            numbers.push(read(dss, &self.elements, probe)?);
+        }
+        numbers.append(&mut self.rounds.borrow_mut());
+        dss.check()
     }
+}
 
-    fn read(&mut self, probe: Probe) -> Result<(), String> {
-        let Self { dss, elements, .. } = self;
-        self.numbers.push(match probe {
-            Probe::Enabled(place) => elements[place].enabled.into(),
-            Probe::Tap(place, winding) => dss.tap(elements[place].name(), winding)?,
-            Probe::Step(place, step) => dss.step(elements[place].name(), step)?.into(),
-            Probe::Open(place, terminal) => {
-                f64::from_bits(dss.open_conductors(elements[place].handle, terminal))
-            }
-            Probe::Variable(place, _) if !elements[place].enabled => 0.0,
-            Probe::Variable(place, number) => dss.variable(elements[place].handle, number),
-        });
-        Ok(())
-    }
+fn read(dss: &mut OpenDss, elements: &[Element], probe: Probe) -> Result<f64, String> {
+    Ok(match probe {
+        Probe::Enabled(place) => elements[place].enabled.into(),
+        Probe::Tap(place, winding) => dss.tap(elements[place].name(), winding)?,
+        Probe::Step(place, step) => dss.step(elements[place].name(), step)?.into(),
+        Probe::Open(place, terminal) => {
+            f64::from_bits(dss.open_conductors(elements[place].handle, terminal))
+        }
+        Probe::Variable(place, _) if !elements[place].enabled => 0.0,
+        Probe::Variable(place, number) => dss.variable(elements[place].handle, number),
+    })
 }

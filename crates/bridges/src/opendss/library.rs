@@ -2,11 +2,13 @@
 //! declare them.
 #![expect(unsafe_code, reason = "it calls a C library")]
 
+use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
 use std::{ptr, slice};
 
 type Context = *const c_void;
+type Listener = extern "C" fn(Context, i32, i32, *mut c_void);
 
 /// The version whose calls and whose script language these are.
 const VERSION: &str = "0.14";
@@ -41,6 +43,7 @@ impl<T> Array<T> {
 
 macro_rules! calls {
     ($($field:ident: $symbol:literal ($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        #[derive(Clone, Copy)]
         struct Calls {
             $($field: extern "C" fn($($argument),*) $(-> $result)?,)*
         }
@@ -64,6 +67,7 @@ calls! {
     allow_programs: "ctx_DSS_Set_AllowDOScmd"(Context, u16);
     allow_change_dir: "ctx_DSS_Set_AllowChangeDir"(Context, u16);
     error_number: "ctx_Error_Get_Number"(Context) -> i32;
+    error_place: "ctx_Error_Get_NumberPtr"(Context) -> *const i32;
     error_text: "ctx_Error_Get_Description"(Context) -> *const c_char;
     command: "ctx_Text_Set_Command"(Context, *const c_char);
     result: "ctx_Text_Get_Result"(Context) -> *const c_char;
@@ -82,6 +86,7 @@ calls! {
     solve_frozen: "ctx_Solution_SolveNoControl"(Context);
     build_matrix: "ctx_Solution_BuildYMatrix"(Context, i32, i32);
     converged: "ctx_Solution_Get_Converged"(Context) -> u16;
+    listen: "ctx_DSSEvents_RegisterAlt"(Context, i32, Listener) -> u16;
     set_initialised: "ctx_YMatrix_Set_SolutionInitialized"(Context, u16);
     queue_size: "ctx_CtrlQueue_Get_QueueSize"(Context) -> i32;
     queue: "ctx_CtrlQueue_Get_Queue"(Context, *mut *mut *mut c_char, *mut i32);
@@ -138,12 +143,15 @@ impl OpenDss {
         {
             allow(context, 0);
         }
-        let (reals, integers, strings) = (Array::new(), Array::new(), Array::new());
-        let dss = Self { calls, context, reals, integers, strings };
+        let dss = Self::over(calls, context);
         match dss.version() {
             version if version.starts_with(&format!("{VERSION}.")) => Ok(dss),
             version => Err(format!("is version {version} of the DSS C-API, and not {VERSION}")),
         }
+    }
+
+    fn over(calls: Calls, context: Context) -> Self {
+        Self { calls, context, reals: Array::new(), integers: Array::new(), strings: Array::new() }
     }
 
     /// The number in "DSS C-API Library version 0.14.5 revision ...".
@@ -151,6 +159,11 @@ impl OpenDss {
         let banner = text((self.calls.version)(self.context));
         let mut words = banner.split_whitespace().skip_while(|&word| word != "version");
         words.nth(1).unwrap_or(&banner).to_owned()
+    }
+
+    pub fn has_error(&self) -> bool {
+        // SAFETY: the number lasts as long as the context.
+        unsafe { *(self.calls.error_place)(self.context) != 0 }
     }
 
     pub fn check(&self) -> Result<(), String> {
@@ -245,12 +258,29 @@ impl OpenDss {
         self.check().map(|()| (self.calls.converged)(self.context) != 0)
     }
 
-    /// Solves again with every admittance made anew and no control, and tells whether it converged.
-    pub fn solve_afresh(&self) -> Result<bool, String> {
+    pub fn build_matrix(&self) {
         const WHOLE_MATRIX: i32 = 2;
         (self.calls.build_matrix)(self.context, WHOLE_MATRIX, 0);
+    }
+
+    /// Solves at the present hour with no control, and tells whether it converged.
+    pub fn solve_frozen(&self) -> Result<bool, String> {
         (self.calls.solve_frozen)(self.context);
         self.check().map(|()| (self.calls.converged)(self.context) != 0)
+    }
+
+    /// Calls `look` before each round of control, with a way to the circuit.
+    pub fn on_each_round(&self, mut look: impl FnMut(&mut OpenDss) + 'static) {
+        const CHECK_CONTROLS: i32 = 1;
+        thread_local! {
+            static LOOK: RefCell<Box<dyn FnMut()>> = RefCell::new(Box::new(|| {}));
+        }
+        extern "C" fn listener(_: Context, _event: i32, _step: i32, _: *mut c_void) {
+            LOOK.with_borrow_mut(|look| look());
+        }
+        let mut twin = Self::over(self.calls, self.context);
+        LOOK.set(Box::new(move || look(&mut twin)));
+        (self.calls.listen)(self.context, CHECK_CONTROLS, listener);
     }
 
     /// The next solve does not start from the last one's voltages.

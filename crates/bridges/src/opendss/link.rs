@@ -67,7 +67,7 @@ impl Link {
         Ok((reply, numbers.collect()))
     }
 
-    /// The words and the numbers of a reply, which must have `count` numbers.
+    /// The words and the numbers of a reply, which must have at least `count` numbers.
     pub fn ask(
         &mut self,
         request: &Request,
@@ -75,7 +75,7 @@ impl Link {
     ) -> Result<(Vec<String>, Vec<f64>), PeerError> {
         let (reply, numbers) = self.exchange(request)?;
         let words = reply.map_err(|refusal| PeerError(format!("in OpenDSS, {}", refusal.why)))?;
-        if numbers.len() != count {
+        if numbers.len() < count {
             return Err(self
                 .connection
                 .fail(format!("gave {} numbers for {count}", numbers.len())));

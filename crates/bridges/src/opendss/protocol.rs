@@ -16,15 +16,16 @@ pub enum Request {
     Describe { nodes: Vec<String>, elements: Vec<Described> },
     /// Gives the probes' values.
     Read(Vec<Probe>),
-    /// Makes the probes part of every answer. Gives the answer for the present solution.
-    Watch(Vec<Probe>),
+    /// Makes the probes part of every answer, and has the first so many of them read in each round
+    /// of control too. Gives the answer for the present solution.
+    Watch(Vec<Probe>, usize),
     /// Gives an answer, and the pending control actions.
     Solve(Step),
     /// Gives an answer with the controls frozen, and leaves no trace of the step.
     Preview(Step),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Described {
     pub full_name: String,
     /// Over all its terminals.
@@ -34,10 +35,23 @@ pub struct Described {
 #[derive(Serialize, Deserialize)]
 pub struct Step {
     pub edits: Vec<Edit>,
+    pub begin: Begin,
     /// OpenDSS's clock at the solve, in seconds.
     pub clock_s: f64,
     /// The length of the step that ends there.
     pub step_s: f64,
+}
+
+/// Where a solve starts from.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub enum Begin {
+    /// The last solution.
+    Warm,
+    /// Nothing, since what is connected has changed.
+    Cold,
+    /// A cold solve with no control. That leaves stale the admittance of a generator which holds
+    /// its voltage, so the matrix is then made anew.
+    AfterTrial,
 }
 
 /// Elements go by their places in [`Request::Describe`].
@@ -49,8 +63,6 @@ pub enum Edit {
     Load(usize, f64, f64),
     /// A store's energy, as a share of its capacity.
     Charge(usize, f64),
-    /// What is connected has changed, so the last voltages are no place to start from.
-    Restart,
 }
 
 /// One number about the element at a place.
@@ -83,5 +95,5 @@ impl From<String> for Refusal {
 }
 
 /// An answer is the losses and the sources' power in kVA, each node's voltage and each conductor's
-/// current, all as real and imaginary parts, and then the watched probes.
+/// current, all as real and imaginary parts, then the watched probes, and last those of each round.
 pub const TOTALS: usize = 4;

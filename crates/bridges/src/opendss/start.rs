@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use gridloom_core::input::Fault;
-use gridloom_grid::circuit::{Circuit, ElementId, ProtectionKind, ShapeSet, ShapeTimes};
-use gridloom_grid::{ControlMode, FlowError, FlowOptions, Orders, ShapeKind};
+use gridloom_grid::circuit::{Circuit, ElementId, GeneratorModel, ProtectionKind};
+use gridloom_grid::{ControlMode, FlowError, FlowOptions, ShapeKind};
 use gridloom_import::opendss::{Statement, transcribe};
 use rustc_hash::FxHashSet;
 
@@ -97,40 +97,9 @@ fn run(link: &mut Link, statements: &[Statement]) -> Result<(), StartError> {
     })
 }
 
-/// A shape that gridloom steps, because OpenDSS cannot be made to hold its values between points.
-pub struct Stepped {
-    pub shape: usize,
-    pub is_temperature: bool,
-}
-
-/// The shapes of temperature, and those with their own hours, that anything follows.
-pub fn stepped_shapes(orders: &Orders, kind: ShapeKind) -> Result<Vec<Stepped>, FlowError> {
-    let circuit = orders.circuit();
-    let is_irregular =
-        |shape: &usize| !matches!(circuit.shapes[*shape].times, ShapeTimes::Every(_));
-    let late_generators =
-        circuit.generators.iter().map(|it| (&it.element, it.shapes, it.duty_start_h));
-    let late_arrays = circuit.pv_systems.iter().map(|it| (&it.element, it.shapes, it.duty_start_h));
-    let is_late = |set: ShapeSet, start_h: f64| {
-        kind == ShapeKind::Duty && start_h != 0.0 && set.duty.as_ref().is_some_and(is_irregular)
-    };
-    if let Some((element, ..)) = late_generators.chain(late_arrays).find(|it| is_late(it.1, it.2)) {
-        let problem = "has a `dutystart` and a shape with its own hours, which OpenDSS cannot hold";
-        return Err(FlowError::Other(format!("`{}` {problem}", element.name)));
-    }
-    let temperatures = temperature_shapes(circuit);
-    let followed: FxHashSet<_> =
-        circuit.pv_systems.iter().filter_map(|pv| orders.followed(pv.temperature_shapes)).collect();
-    let stepped = (0..circuit.shapes.len()).filter(|shape| match temperatures.contains(shape) {
-        true => followed.contains(shape),
-        false => is_irregular(shape) && orders.is_followed(*shape),
-    });
-    Ok(stepped.map(|shape| Stepped { shape, is_temperature: followed.contains(&shape) }).collect())
-}
-
-fn temperature_shapes(circuit: &Circuit) -> FxHashSet<usize> {
-    let sets = circuit.pv_systems.iter().map(|pv| pv.temperature_shapes);
-    sets.flat_map(|set| [set.daily, set.yearly, set.duty]).flatten().collect()
+/// Whether any generator searches for the vars that hold its voltage.
+pub fn holds_voltage(circuit: &Circuit) -> bool {
+    circuit.generators.iter().any(|it| it.model == GeneratorModel::ConstantVoltage)
 }
 
 /// The commands that turn the snapshot into a time series. Choosing a mode resets the controllers,
@@ -147,7 +116,10 @@ pub fn series(circuit: &Circuit, options: &FlowOptions) -> Result<Vec<String>, F
         ControlMode::Static => "static",
         ControlMode::Timed => "time",
     };
-    let tolerance = options.tolerance;
+    // OpenDSS stops when an iteration moves little, which leaves several times that to go; and
+    // hundreds of times if a generator holds its voltage.
+    let tolerance = options.tolerance / if holds_voltage(circuit) { 1000.0 } else { 10.0 };
+    let tolerance = tolerance.max(SNAPSHOT_TOLERANCE).min(options.tolerance);
     let mut commands = vec![
         format!("set mode={mode} number=1 controlmode={controls} tolerance={tolerance}"),
         // By default OpenDSS takes the nearest point, and so steps half an interval early.

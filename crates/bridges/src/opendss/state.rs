@@ -62,12 +62,13 @@ enum Moving {
     Tap { transformer: usize, winding: usize },
     Bank { capacitor: usize, steps: usize },
     Switch(TerminalId),
-    Store(usize),
 }
 
 pub struct Watchlist {
     moving: Vec<Moving>,
     pub probes: Vec<Probe>,
+    /// How many of the probes are of taps, banks and switches.
+    pub in_rounds: usize,
     /// The devices under inverter controls, with whether their kvar and their kW are.
     inverters: Vec<(ElementId, bool, bool)>,
 }
@@ -101,9 +102,9 @@ impl Watchlist {
             moving.push(Moving::Switch(at));
             probes.push(Probe::Open(names.place(at.element), at.terminal));
         }
+        let in_rounds = probes.len();
         for store in 0..circuit.storage.len() {
             let place = names.place(ElementId::Storage(store));
-            moving.push(Moving::Store(store));
             probes.extend(STORE_VARIABLES.map(|number| Probe::Variable(place, number)));
         }
         let controls = circuit.inverter_controls.iter().filter(|it| it.enabled);
@@ -113,13 +114,17 @@ impl Watchlist {
                 .iter()
                 .map(|&id| (id, control.volt_var.is_some(), control.volt_watt.is_some()))
         });
-        Self { moving, probes, inverters: inverters.collect() }
+        Self { moving, probes, in_rounds, inverters: inverters.collect() }
     }
 
-    /// Enters in `orders` the state in which a solve left things.
+    /// Enters in `orders` what a solve's controllers did, round by round.
     pub fn enter(&self, answer: &Answer, orders: &mut Orders) -> Moves {
-        let (mut moves, mut values) = (Moves::default(), answer.probes().iter().copied());
-        let mut next = || values.next().unwrap_or_default();
+        let (last, rounds) = answer.probes().split_at(self.probes.len());
+        let (last, stores) = last.split_at(self.in_rounds);
+        let mut moves = Moves::default();
+        for round in rounds.chunks_exact(self.in_rounds.max(1)).chain([last]) {
+            self.enter_round(round, orders, &mut moves);
+        }
         let given = |element| -answer.power(TerminalId { element, terminal: 0 });
         for &(device, kvar, kw) in &self.inverters {
             if answer.layout.topology.is_connected(device) {
@@ -128,11 +133,28 @@ impl Watchlist {
                 orders.note_inverter(device, kvar.then_some(kva.im), has_ceiling.then_some(kva.re));
             }
         }
+        for (store, &[state, dc_kw, idling_kw, loss_kw]) in stores.as_chunks().0.iter().enumerate()
+        {
+            let (kw, rising_kw) = match state {
+                0.0 => (0.0, 0.0),
+                _ => (given(ElementId::Storage(store)).re, -(dc_kw + idling_kw + loss_kw)),
+            };
+            let noise_kw = 1e-6 * orders.circuit().storage[store].rated_kw;
+            moves.any |= (rising_kw - orders.storing_kw(store)).abs() > noise_kw;
+            orders.note_store(store, kw, rising_kw);
+        }
+        moves
+    }
+
+    fn enter_round(&self, values: &[f64], orders: &mut Orders, moves: &mut Moves) {
+        let mut values = values.iter().copied();
+        let mut next = || values.next().unwrap_or_default();
         for &moving in &self.moving {
             let before = orders.operations();
-            match moving {
+            let may_part = match moving {
                 Moving::Tap { transformer, winding } => {
-                    orders.note_tap(transformer, winding, next())
+                    orders.note_tap(transformer, winding, next());
+                    false
                 }
                 Moving::Bank { capacitor, steps } => {
                     let is_open = next().to_bits() & 1 == 1;
@@ -140,28 +162,19 @@ impl Watchlist {
                     let bank = &orders.circuit().capacitors[capacitor].element;
                     let is_plain = bank.is_at_one_bus() && bank.terminals[0].open == 0;
                     orders.note_steps(capacitor, if is_open { 0 } else { closed });
-                    moves.topology |= !is_plain && orders.operations() != before;
+                    !is_plain
                 }
                 Moving::Switch(at) => {
                     let open = next().to_bits();
                     if open != orders.circuit().element(at.element).terminals[at.terminal].open {
                         orders.note_switch(at, open != 0);
-                        moves.topology |= orders.operations() != before;
                     }
+                    true
                 }
-                Moving::Store(store) => {
-                    let [state, dc_kw, idling_kw, loss_kw] = STORE_VARIABLES.map(|_| next());
-                    let (kw, rising_kw) = match state {
-                        0.0 => (0.0, 0.0),
-                        _ => (given(ElementId::Storage(store)).re, -(dc_kw + idling_kw + loss_kw)),
-                    };
-                    let noise_kw = 1e-6 * orders.circuit().storage[store].rated_kw;
-                    moves.any |= (rising_kw - orders.storing_kw(store)).abs() > noise_kw;
-                    orders.note_store(store, kw, rising_kw);
-                }
-            }
-            moves.any |= orders.operations() != before;
+            };
+            let has_moved = orders.operations() != before;
+            moves.any |= has_moved;
+            moves.topology |= has_moved && may_part;
         }
-        moves
     }
 }

@@ -5,6 +5,9 @@
 //! full from the reader's tables, and each value is quoted, so OpenDSS cannot take a statement for
 //! anything but what was let through here.
 
+#[cfg(test)]
+mod tests;
+
 use std::path::{Path, PathBuf};
 
 use gridloom_core::input::Fault;
@@ -57,9 +60,10 @@ pub fn transcribe(path: &Path) -> std::result::Result<(Vec<Statement>, Circuit),
 /// Text as one value of a command. OpenDSS's quotes have no escapes, but there are five kinds.
 pub fn quoted(text: &str) -> std::result::Result<String, String> {
     let pairs = [['"', '"'], ['\'', '\''], ['[', ']'], ['{', '}'], ['(', ')']];
-    let free = pairs.into_iter().find(|[_, close]| !text.contains([*close, '\0']));
+    let free = pairs.into_iter().find(|[_, close]| !text.contains(*close));
     let [open, close] = free.ok_or_else(|| format!("{text:?} cannot be quoted for OpenDSS"))?;
-    Ok(format!("{open}{text}{close}"))
+    // A zero would end the command early. Some editors leave one at the end of a file.
+    Ok(format!("{open}{}{close}", text.replace('\0', "")))
 }
 
 #[derive(Default)]

@@ -1,0 +1,168 @@
+#!/usr/bin/env python3
+"""Run the same studies on the native grid engine and on OpenDSS.
+
+The demand-response example runs on all four pairs of native or OpenDSS with native or ns-3, and
+the two grids' result files are compared. The other studies go through `gridloom verify`, which
+gives both grids the same actions. One run on OpenDSS is replayed in OpenDSS from Python, which
+shares nothing with the engine.
+"""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import daily_cases
+import replay_scenarios as scenarios
+from daily_cases import CONTROLLED_PU, EXACT_PU
+from engine_cases import write_everything, write_outage, write_three_feeders
+from engine_guards import GUARDS, Check
+from replay_scenarios import ROOT, read_rows
+
+EXAMPLES = ROOT / "examples"
+Case = Callable[[Path, Path, Path], Check]
+"""It takes the program, the corpus and a scratch folder."""
+
+
+def pair(example: str, network: str, gridloom: Path, _feeders: Path, folder: Path) -> Check:
+    scenario = EXAMPLES / f"demand-response/{example}-mesh.toml"
+    nodes = scenarios.in_own_process(
+        scenarios.read_facts, scenario.with_name(f"{example}.dss")
+    ).nodes
+    for grid in "native", "opendss":
+        keys = [f"grid.engine={grid}", f"network.engine={network}", "record.every=change"]
+        keys.append(f"record.voltages={json.dumps(nodes)}")
+        command: list[str | Path] = [gridloom, "run", scenario, "--out", folder / grid]
+        done = subprocess.run([*command, *(f"--set={key}" for key in keys)], capture_output=True)
+        if done.returncode:
+            return False, done.stderr.decode()
+        engines = json.loads((folder / grid / "timing.json").read_bytes())["engines"]
+        if [engines["grid"]["name"], engines["network"]["name"]] != [grid, network]:
+            return False, f"it ran on {engines}"
+    actions, rows = (
+        [read_rows(folder / grid / table) for grid in ("native", "opendss")]
+        for table in ("actions.csv", "grid.csv")
+    )
+    deeds = [[(it["time_s"], it["device"], it["quantity"]) for it in run] for run in actions]
+    times = [[row["time_s"] for row in run] for run in rows]
+    if not deeds[0] or deeds[0] != deeds[1] or times[0] != times[1]:
+        return False, "the grids were not set and solved at the same instants"
+    columns = [f"v_pu:{node}" for node in nodes]
+    largest = max(abs(float(a[k]) - float(b[k])) for a, b in zip(*rows) for k in columns)
+    return largest <= EXACT_PU, f"{largest:.1e} pu, {len(times[0])} states, {len(deeds[0])} actions"
+
+
+def verified(gridloom: Path, scenario: Path, limit_pu: float = EXACT_PU) -> Check:
+    command: list[str | Path] = [gridloom, "verify", scenario, "--json", "--only", "opendss"]
+    done = subprocess.run([*command, "--tolerance", str(limit_pu)], capture_output=True, text=True)
+    found = json.loads(done.stdout)["grid"] if done.stdout else {"reason": done.stderr}
+    if "reason" in found:
+        return False, found["reason"]
+    voltages, figures = found["voltages"], {it["name"]: it for it in found["figures"]}
+    text = f"{voltages['largest_pu']:.1e} pu, {voltages['states']} states"
+    text += f", {figures['tap_operations']['peer']:.0f} taps"
+    if voltages["first_beyond_s"] is not None:
+        text += f"; beyond {limit_pu} pu from {voltages['first_beyond_s']} s"
+    text += "".join(f"; {name} differs" for name, it in figures.items() if not it["agrees"])
+    return done.returncode == 0 and found["status"] == "agrees", text
+
+
+def example(name: str, gridloom: Path, _feeders: Path, _folder: Path) -> Check:
+    return verified(gridloom, EXAMPLES / f"{name}.toml")
+
+
+def everything(controls: str, shapes: str, gridloom: Path, _feeders: Path, folder: Path) -> Check:
+    return verified(gridloom, write_everything(folder, controls, shapes))
+
+
+def swinging(name: str, gridloom: Path, feeders: Path, folder: Path) -> Check:
+    """A feeder of the corpus with timed controls, while all its loads swing."""
+    profile = {"values": [1, 0.6, 0.85], "every": "200s"}
+    loads = {"device": "load.*", "relative": True, "profile": profile}
+    grid = {"feeder": scenarios.master(feeders, name), "profile": [loads]}
+    return verified(gridloom, scenarios.write_scenario(folder, 600, grid=grid))
+
+
+def day(name: str, gridloom: Path, feeders: Path, folder: Path) -> Check:
+    case = daily_cases.CASES[name]
+    base = scenarios.master(feeders, case.feeder)
+    facts = scenarios.in_own_process(scenarios.read_facts, base)
+    feeder = scenarios.write_day(folder, base, facts, case.added)
+    grid = {"feeder": feeder, "controls": case.controls, "tolerance": 1e-9}
+    return verified(gridloom, scenarios.write_scenario(folder, 86_400, grid=grid), case.limit_pu)
+
+
+def own_day(name: str, limit_pu: float, gridloom: Path, feeders: Path, folder: Path) -> Check:
+    grid = {"feeder": scenarios.master(feeders, name)}
+    return verified(gridloom, scenarios.write_scenario(folder, 86_400, grid=grid), limit_pu)
+
+
+def replayed(gridloom: Path, feeders: Path, folder: Path) -> Check:
+    feeder = scenarios.master(feeders, "ieee123")
+    facts = scenarios.in_own_process(scenarios.read_facts, feeder)
+    scenario = scenarios.write_dispatch(folder, feeder, facts, 300, 0.1)
+    text = scenario.read_text(encoding="utf-8").replace("[grid]", '[grid]\nengine = "opendss"')
+    scenario.write_text(text, encoding="utf-8")
+    passed, figures = scenarios.replay(feeder, scenarios.run_gridloom(gridloom, scenario))
+    return passed, f"{figures['voltage_error_pu']:.1e} pu, {figures['instants']} states"
+
+
+def guard(name: str, gridloom: Path, _feeders: Path, folder: Path) -> Check:
+    return GUARDS[name](gridloom, folder)
+
+
+CASES: dict[str, Case] = {
+    "ieee13+packet": partial(pair, "ieee13", "packet"),
+    "ieee13+ns3": partial(pair, "ieee13", "ns3"),
+    **{
+        name: partial(example, name)
+        for name in [
+            "demand-response/ieee13-gusts",
+            "demand-response/ieee34-gusts",
+            "ev-charging/control",
+            "negotiation/feeder",
+            "outage-cascade/battery",
+            "voltage-attack/control",
+        ]
+    },
+    **{
+        f"all-{controls}-{shapes}": partial(everything, controls, shapes)
+        for controls, shapes in [
+            ("timed", "daily"),
+            ("static", "yearly"),
+            ("off", "duty"),
+            ("timed", "none"),
+        ]
+    },
+    "outage": lambda gridloom, _, folder: verified(gridloom, write_outage(folder), CONTROLLED_PU),
+    "three-feeders": lambda gridloom, _, folder: verified(gridloom, write_three_feeders(folder)),
+    **{
+        name: partial(swinging, name)
+        for name in "ieee37 ieee123 neutral-earth lv342-network ieee30-meshed epri-ckt5 ieee8500".split()
+    },
+    **{
+        f"day-{name}": partial(day, name)
+        for name in "ieee34 ieee34-timed storage fleet-single fleet-schedule fleet-time".split()
+    },
+    "volt-var-daily": partial(own_day, "volt-var-daily", CONTROLLED_PU),
+    "replayed": replayed,
+    **{name: partial(guard, name) for name in GUARDS},
+}
+
+
+def main() -> None:
+    arguments = scenarios.parse_arguments(__doc__, CASES)
+    verdicts = []
+    for name in arguments.cases:
+        with tempfile.TemporaryDirectory() as folder:
+            gridloom = arguments.gridloom.resolve()
+            passed, figures = CASES[name](gridloom, arguments.feeders, Path(folder))
+        print(f"{name:30}{'ok' if passed else 'FAILED':8}{figures}", flush=True)
+        verdicts.append(passed)
+    scenarios.close(verdicts)
+
+
+if __name__ == "__main__":
+    main()

@@ -10,6 +10,7 @@ mod experiments;
 mod feeder;
 mod loan;
 mod message;
+mod mosaik;
 mod run;
 mod scenario;
 mod store;
@@ -42,6 +43,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<feeder::Feeder>()?;
     module.add_class::<message::Failure>()?;
     module.add_class::<message::Message>()?;
+    module.add_class::<mosaik::Mosaik>()?;
     module.add_class::<run::Run>()?;
     module.add_class::<scenario::Scenario>()?;
     module.add_class::<store::Kept>()?;

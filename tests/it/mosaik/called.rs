@@ -114,6 +114,27 @@ fn a_disconnected_or_crashed_endpoint_loses_messages_visibly_until_it_is_back() 
 }
 
 #[test]
+fn tcp_tells_its_sender_when_it_gives_up() {
+    let network = json!({
+        "node": [{ "name": "a" }, { "name": "b" }],
+        "link": [{ "between": ["a", "b"], "rate": "1Mbps" }],
+    });
+    let params = json!({ "until": 10_000, "look_ahead": true, "set": { "network": network } });
+    let mut sim = Called(Simulator::new(Role::Network, None));
+    sim.call("init", json!(["net"]), params).unwrap();
+    sim.call("create", json!([2, "Endpoint"]), json!({ "name": ["a", "b"], "transport": "tcp" }))
+        .unwrap();
+    sim.call("setup_done", json!([]), json!({})).unwrap();
+    let mut inputs = send("a", "b");
+    inputs["infrastructure"] = change(json!({ "cut": ["a", "b"] }))["infrastructure"].take();
+    let next = sim.step(0, inputs, 10_000).unwrap().as_u64().unwrap();
+    sim.step(next, json!({}), 10_000).unwrap();
+    let failed = &sim.get("a", "failed")[0];
+    assert_eq!((&failed["cause"], &failed["content"]), (&"connect_timeout".into(), &1.into()));
+    assert_eq!(failed["failed_s"].as_f64().unwrap().ceil(), next as f64);
+}
+
+#[test]
 fn a_run_is_complete_only_if_mosaik_made_its_last_step() {
     for (is_whole, status) in [(true, "complete"), (false, "interrupted")] {
         let scratch = Scratch::new();

@@ -1,0 +1,67 @@
+"""gridloom's network and grid as simulators in mosaik's own process.
+
+Name them in mosaik's configuration, as in `{"Network": {"python": "gridloom.mosaik:Network"}}`.
+They take the same parameters, and give the same results, as the command `gridloom mosaik`.
+"""
+
+import warnings
+from typing import Any
+
+from . import _native
+
+try:
+    import mosaik_api_v3
+except ModuleNotFoundError as error:
+    error.add_note("Install mosaik with `pip install mosaik`.")
+    raise
+
+__all__ = ["Grid", "Network"]
+
+
+class _Simulator(mosaik_api_v3.Simulator):  # type: ignore[misc]
+    def __init__(self, native: _native.Mosaik) -> None:
+        super().__init__({})
+        self._native = native
+
+    def _call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        answer = self._native.call(name, args, kwargs)
+        for warning in self._native.take_warnings():
+            warnings.warn(warning, stacklevel=2)
+        return answer
+
+    def init(self, sid: str, time_resolution: float = 1.0, **params: Any) -> Any:
+        self.meta = self._call("init", sid, time_resolution=time_resolution, **params)
+        return self.meta
+
+    def create(self, num: int, model: str, **params: Any) -> Any:
+        return self._call("create", num, model, **params)
+
+    def setup_done(self) -> None:
+        self._call("setup_done")
+
+    def step(self, time: int, inputs: Any, max_advance: int) -> Any:
+        return self._call("step", time, inputs, max_advance)
+
+    def get_data(self, outputs: Any) -> Any:
+        return self._call("get_data", outputs)
+
+    def finish(self) -> Any:
+        """Ends the run, stores its results, and gives what `summary.json` holds."""
+        return self._call("finish")
+
+    def finalize(self) -> None:
+        self._call("stop")
+
+
+class Network(_Simulator):
+    """Carries messages between entities of `Endpoint`, and takes changes at `Infrastructure`."""
+
+    def __init__(self) -> None:
+        super().__init__(_native.Mosaik.network())
+
+
+class Grid(_Simulator):
+    """Takes set-points at entities of `Device`, and gives quantities there, at `Bus` and `Grid`."""
+
+    def __init__(self) -> None:
+        super().__init__(_native.Mosaik.grid())

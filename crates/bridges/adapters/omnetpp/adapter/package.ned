@@ -1,0 +1,3 @@
+package gridloom;
+
+@namespace(gridloom);

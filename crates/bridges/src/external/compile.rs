@@ -1,13 +1,12 @@
 //! Adapters that are compiled on first use, against the simulator that the user has installed.
 
-use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, io};
 
 use gridloom_core::Monitor;
-use twox_hash::XxHash64;
+use twox_hash::XxHash3_128;
 
 use crate::peer::Process;
 
@@ -34,10 +33,8 @@ fn compiled_in(
     mut command: Command,
     monitor: &Monitor,
 ) -> Result<PathBuf, String> {
-    let mut hasher = XxHash64::default();
-    hasher.write(format!("{files:?}{command:?}").as_bytes());
-    hasher.write(depends_on);
-    let folder = cache.join(format!("{name}-{:016x}", hasher.finish()));
+    let recipe = [format!("{files:?}{command:?}").as_bytes(), depends_on].concat();
+    let folder = cache.join(format!("{name}-{:032x}", XxHash3_128::oneshot(&recipe)));
     if folder.is_dir() {
         return Ok(folder);
     }

@@ -76,7 +76,7 @@ pub(crate) fn adapter(
     }
     let model = faults.keep(Model::find(spec, ini, &key, setting));
     let (Some(model), true) = (model, faults.is_empty()) else { return Err(faults) };
-    let launch = model.launch(spec, &key, setting)?;
+    let launch = model.launch(spec, &key, setting.seed)?;
     Ok(Adapter::new("OMNeT++", key, Reach::Command(launch), spec.timeout))
 }
 
@@ -127,7 +127,7 @@ impl Model {
         faults.or(Model { ini, folder, ned_path, libraries, program })
     }
 
-    fn launch(self, spec: &OmnetppSpec, key: &Key, setting: &Setting<'_>) -> Result<Launch, Fault> {
+    fn launch(self, spec: &OmnetppSpec, key: &Key, seed: u64) -> Result<Launch, Fault> {
         let omnetpp = || Omnetpp::on_path().map_err(|why| key.fault(why));
         let program = self.program.map_or_else(|| omnetpp().map(|it| it.runner()), Ok)?;
         let inet = key.at("inet", spec.inet.then(Inet::from_environment).transpose())?;
@@ -145,14 +145,14 @@ impl Model {
             add("-x", inet.excluded_packages().into());
         }
         if !spec.own_adapter {
-            let folder = omnetpp()?.compile_adapter(inet.as_ref(), setting.monitor);
+            let folder = omnetpp()?.compile_adapter(inet.as_ref());
             let folder = folder.map_err(|why| key.fault(why))?;
             add("-l", folder.join("gridloom").into());
             add("-n", folder.into());
         }
         self.libraries.into_iter().for_each(|library| add("-l", library.into()));
         self.ned_path.into_iter().for_each(|folder| add("-n", folder.into()));
-        args.extend(options(spec, setting.seed).into_iter().map(OsString::from));
+        args.extend(options(spec, seed).into_iter().map(OsString::from));
         Ok(Launch { program, args, folder: self.folder, env: Vec::new() })
     }
 }

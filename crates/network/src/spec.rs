@@ -5,6 +5,7 @@ mod external;
 mod ideal;
 mod layout;
 mod noise;
+mod omnetpp;
 mod tcp;
 mod wifi;
 
@@ -21,6 +22,7 @@ pub use external::{ExternalSpec, Ns3Spec};
 pub use ideal::{Distribution, IdealSpec, PairSpec};
 pub use layout::{Coordinates, LayoutSpec, LayoutTechnology, Shape, WireSpec};
 pub use noise::NoiseSpec;
+pub use omnetpp::OmnetppSpec;
 pub use tcp::{Congestion, TcpSpec};
 pub use wifi::{RateControl, Routing, WifiSpec, WifiStandard};
 
@@ -42,6 +44,9 @@ pub struct NetworkSpec {
     /// How the ns-3 engine is run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ns3: Option<Ns3Spec>,
+    /// The simulation that the OMNeT++ engine runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omnetpp: Option<OmnetppSpec>,
     /// Names for groups of nodes, which can stand wherever several nodes can.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub groups: BTreeMap<String, Selection>,
@@ -74,6 +79,7 @@ impl Default for NetworkSpec {
             tcp: TcpSpec::default(),
             external: None,
             ns3: None,
+            omnetpp: None,
             groups: BTreeMap::new(),
             layout: Vec::new(),
             node: Vec::new(),

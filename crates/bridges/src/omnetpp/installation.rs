@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use gridloom_core::Monitor;
-
 use super::ADAPTER_FILES;
-use crate::external::compile::compiled;
+use crate::external::cache::{built_once, run_tool};
 
 const RUNNER: &str = "opp_run_release";
 
@@ -34,7 +32,7 @@ impl Omnetpp {
     }
 
     /// The folder with the adapter's library and NED files.
-    pub fn compile_adapter(&self, inet: Option<&Inet>, monitor: &Monitor) -> Result<PathBuf, String> {
+    pub fn compile_adapter(&self, inet: Option<&Inet>) -> Result<PathBuf, String> {
         // Without INET, OMNeT++ could not load the NED file that imports from it.
         let is_needed = |(name, _): &(&str, &str)| inet.is_some() || !name.starts_with("Inet");
         let files: Vec<_> = ADAPTER_FILES.into_iter().filter(is_needed).collect();
@@ -44,7 +42,9 @@ impl Omnetpp {
         let builds: Vec<_> = builds
             .map(|path| (fs::metadata(&path).and_then(|it| it.modified()).ok(), path))
             .collect();
-        compiled("omnetpp", &files, format!("{builds:?}").as_bytes(), make, monitor)
+        built_once("omnetpp", &files, &format!("{builds:?}"), |folder| {
+            run_tool(make.current_dir(folder)).map(drop)
+        })
     }
 }
 

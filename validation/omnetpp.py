@@ -165,7 +165,9 @@ def own_model(gridloom: Gridloom, name: str, *flags: str, with_adapter: bool = F
         without_inet = shutil.ignore_patterns("Inet*")
         shutil.copytree(gridloom.folder / "example/adapter", folder / "adapter", ignore=without_inet)
     for command in (["opp_makemake", "-f", "--deep", *flags], ["make", "MODE=release"]):
-        subprocess.run(command, cwd=folder, check=True, capture_output=True, timeout=900)
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=900)
+        if done.returncode:
+            raise Miss(done.stderr)
     return folder
 
 
@@ -257,12 +259,13 @@ def estate_on_the_packet_engine(cut: bool, transport: str) -> str:
     return text + "".join(link.format(*values) for values in links)
 
 
-def negotiation(name: str, transport: str, gridloom: Gridloom) -> str:
+def negotiation(name: str, transport: str, threshold: str, gridloom: Gridloom) -> str:
     """The agents end as on the packet engine, and datagrams arrive when arithmetic says."""
     model, cut = name.split("-")[0], name.endswith("cut")
-    messages, summary = gridloom.run(gridloom.folder / f"example/{name}.toml")
+    change = f"--set=agents.negotiation.threshold={threshold}"
+    messages, summary = gridloom.run(gridloom.folder / f"example/{name}.toml", change)
     figures = summary["agents"]["negotiation"]
-    native = gridloom.run(estate_on_the_packet_engine(cut, transport)).summary
+    native = gridloom.run(estate_on_the_packet_engine(cut, transport), change).summary
     for figure in ("finished_s", "solutions", "known"):
         expect(figures[figure], native["agents"]["negotiation"][figure])
     expect(summary["messages"]["sent"], native["messages"]["sent"])
@@ -294,7 +297,10 @@ for example, way in [
     ("inet-tcp", "tcp-per-message"),
     ("inet-cut", "tcp-per-message"),
 ]:
-    check(example.split("-")[0], f"negotiation, {example}")(partial(negotiation, example, way))
+    # The paper's threshold takes some 15 messages, and the higher one hundreds.
+    for watts in ("700W", "5kW"):
+        add = check(example.split("-")[0], f"negotiation for {watts}, {example}")
+        add(partial(negotiation, example, way, watts))
 
 
 @check("inet", "TCP arrivals")
@@ -349,13 +355,14 @@ def tcp_gives_up(gridloom: Gridloom) -> None:
     stream = Send("1", transport="tcp", more='every = "1h"')
     event = '{ at = "2s", until = "2.5h", disconnect = "router" }'
     first, last = (nanoseconds(over_new_connection(Fraction(s), 100, INET)) for s in (1, 10801))
-    wanted = [first, "retransmit_timeout at router", "connect_timeout at router", last]
+    wanted = [first, "retransmit_timeout at router", "connect_timeout at a", last]
     expect(gridloom.fates(scenario("inet", [stream], event, duration="4h")), wanted)
 
     # One of these is sent at the very instant of the time-out, 75 s after the first.
     stream = Send("3", transport="tcp", more='every = "25s"\nstop = "79s"')
+    event = '{ at = "2s", disconnect = "b" }'
     fates = gridloom.fates(scenario("inet", [stream], event, duration="200s"))
-    expect(fates, ["connect_timeout at router"] * 4)
+    expect(fates, ["connect_timeout at b"] * 4)
 
 
 @check("inet", "ARP")
@@ -372,7 +379,9 @@ def arp(gridloom: Gridloom) -> None:
 @check("inet", "a host that INET's own script crashes")
 def crash(gridloom: Gridloom) -> None:
     stream = Send("1", transport="tcp", more='every = "1.5s"\nstop = "5s"')
-    first, last = (nanoseconds(over_new_connection(Fraction(s), 100, INET)) for s in (1, 4))
+    # The host uses its old port again, so its SYN at 4 s only clears the half-open connection at b
+    # (RFC 793, figure 10). The next, 3 s later, opens a new one.
+    first, last = (nanoseconds(over_new_connection(Fraction(s), 100, INET)) for s in (1, 7))
     fates = gridloom.fates(scenario("inet", [stream], keys='config = "Crash"'))
     expect(fates, [first, "node_down at a", last])
 

@@ -33,6 +33,10 @@ class Link(NamedTuple):
     delay_ns: int
     framing: Framing = BARE
 
+    def time_for(self, size: int) -> Fraction:
+        """To the picosecond, as on OMNeT++'s clock."""
+        return round(Fraction(8 * size, self.rate_bps), 12)
+
 
 class Packet(NamedTuple):
     sent: Fraction
@@ -56,8 +60,8 @@ def arrivals(packets: Sequence[Packet]) -> list[Fraction]:
         link = path[hop]
         start = max(now, free.get(link, now))
         frame = max(size, link.framing.shortest) + link.framing.overhead
-        end = start + Fraction(8 * frame, link.rate_bps)
-        free[link] = end + Fraction(8 * link.framing.gap, link.rate_bps)
+        end = start + link.time_for(frame)
+        free[link] = end + link.time_for(link.framing.gap)
         there = end + Fraction(link.delay_ns, 10**9)
         heapq.heappush(waiting, (there, start, next(order), index, hop + 1))
     return arrived
@@ -69,10 +73,10 @@ def train(sent: Fraction, sizes: Sequence[int], path: Sequence[Link]) -> list[Fr
 
 
 def over_new_connection(sent: Fraction, payload: int, path: Sequence[Link]) -> Fraction:
-    """SYN, SYN-ACK, and the ACK with one segment behind it."""
+    """SYN, SYN-ACK, and an ACK that holds the data."""
     syn = TCP_IP_BYTES + MSS_OPTION_BYTES
     (answered,) = train(train(sent, [syn], path)[0], [syn], path[::-1])
-    return train(answered, [TCP_IP_BYTES, TCP_IP_BYTES + payload], path)[1]
+    return train(answered, [TCP_IP_BYTES + payload], path)[0]
 
 
 def nanoseconds(time: Fraction) -> int:

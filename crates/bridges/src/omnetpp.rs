@@ -28,18 +28,18 @@ const FIXED_OPTIONS: [(&str, &str); 6] = [
 ];
 
 /// So that the end of OMNeT++'s output, which an error shows, is not a progress report.
-const QUIET_OPTIONS: [(&str, &str); 3] = [
+const QUIET_OPTIONS: [(&str, &str); 4] = [
+    ("**.cmdenv-log-level", "off"),
     ("cmdenv-express-mode", "true"),
     ("cmdenv-performance-display", "false"),
     ("cmdenv-status-frequency", "1000000s"),
 ];
 
-const RECORDINGS: [&str; 5] = [
-    "**.statistic-recording",
-    "**.scalar-recording",
-    "**.vector-recording",
-    "**.param-recording",
-    "record-eventlog",
+const NO_RECORDING: [(&str, &str); 4] = [
+    ("outputscalarmanager-class", "gridloom::NoScalars"),
+    ("**.statistic-recording", "false"),
+    ("**.vector-recording", "false"),
+    ("record-eventlog", "false"),
 ];
 
 /// The options that name result files, and their extensions.
@@ -166,7 +166,7 @@ fn options(spec: &OmnetppSpec, seed: u64) -> Vec<String> {
         offer(name, value.into());
     }
     if !spec.record {
-        RECORDINGS.into_iter().for_each(|name| offer(name, "false".into()));
+        NO_RECORDING.into_iter().for_each(|(name, value)| offer(name, value.into()));
     }
     // OMNeT++ deletes files of these names as it starts, even if it records nothing.
     let stem = format!("${{resultdir}}/${{configname}}-seed{seed}-${{datetimef}}-${{processid}}");

@@ -9,7 +9,7 @@ macro_rules! file_in {
 }
 
 /// The name and text of each file of the scheduler and the application modules.
-pub const ADAPTER_FILES: [(&str, &str); 21] = [
+pub const ADAPTER_FILES: [(&str, &str); 22] = [
     ("gridloom_adapter.h", CLIENT_HEADER),
     file_in!("adapter", "Endpoint.h"),
     file_in!("adapter", "InetApp.cc"),
@@ -18,6 +18,7 @@ pub const ADAPTER_FILES: [(&str, &str); 21] = [
     file_in!("adapter", "InetPackets.h"),
     file_in!("adapter", "Infrastructure.cc"),
     file_in!("adapter", "Infrastructure.h"),
+    file_in!("adapter", "NoScalars.cc"),
     file_in!("adapter", "Passage.cc"),
     file_in!("adapter", "Passage.h"),
     file_in!("adapter", "Plain.ned"),

@@ -2,6 +2,8 @@
 
 #include <omnetpp.h>
 
+#include <memory>
+
 using namespace omnetpp;
 
 class Tunnel : public cSimpleModule {

@@ -83,6 +83,14 @@ short dscpOf(const Message& message) { return short(message.priority << 3); }
 
 void deliver(Passage& passage, std::uint32_t bytes) { passage.receive(bytes); }
 
+// The segments of a handshake hold no part of a message, so their drops are not seen.
+NodeIndex whereStuck(const Passage& passage) {
+    if (passage.latestBlame())
+        return passage.latestBlame()->place;
+    const Message& message = passage.message;
+    return Scheduler::get().infrastructure().isDown(message.to) ? message.to : message.from;
+}
+
 }  // namespace
 
 void InetApp::handleStartOperation(inet::LifecycleOperation*) {
@@ -134,8 +142,10 @@ void InetApp::carry(std::shared_ptr<Passage> passage, Endpoint& receiver) {
     if (isUdp ? !udp : !listener)
         throw cRuntimeError("This host has no %s", isUdp ? "UDP" : "TCP");
     Outgoing outgoing{passage, peer->address(), int(peer->par("port").intValue())};
-    if (outgoing.address.isUnspecified())
-        return isUdp ? passage->lose({"no_route", message.from}) : passage->fail("no_route");
+    if (outgoing.address.isUnspecified()) {
+        Blame blame{"no_route", message.from};
+        return isUdp ? passage->lose(blame) : passage->fail(blame);
+    }
     if (isUdp)
         return sendDatagram(outgoing);
     // TCP takes a write to a connection that times out at this very instant for an error, so
@@ -243,8 +253,9 @@ void InetApp::shareForReplies(Connection& connection, const Message& received) {
 }
 
 void InetApp::remove(Connection& connection, const char* cause) {
+    connection.forgetSettled();
     for (const auto& passage : connection.sent)
-        passage->fail(cause);
+        passage->fail({cause, whereStuck(*connection.sent.front())});
     int id = connection.socket->getSocketId();
     if (auto entry = connection.key ? shared.find(*connection.key) : shared.end();
         entry != shared.end() && entry->second == id)

@@ -70,7 +70,11 @@ Blame explain(const Passage& passage, const std::string& cause, cModule* dropper
     std::optional<Obstacle> obstacle;
     if (cModule* interface = interfaceAround(dropper); interface && cause == "link_down")
         obstacle = infrastructure.onWiresAt(*interface);
-    if (cause == "no_route" && infrastructure.isDown(passage.message.to))
+    // IP has no route through an interface without a carrier.
+    if (cause == "no_route")
+        obstacle = infrastructure.onWiresAt(
+            *getSimulation()->getModule(scheduler.stations().of(dropper).id));
+    if (cause == "no_route" && !obstacle && infrastructure.isDown(passage.message.to))
         obstacle = Obstacle{passage.message.to};
     if (const auto& earlier = passage.latestBlame(); earlier && cause == "retry_limit")
         if (earlier->cause == "node_down" || earlier->cause == "link_down")

@@ -53,10 +53,9 @@ void Passage::lose(const Blame& blame) {
         Scheduler::get().session().lost(Scheduler::now(), message.id, blame.cause, blame.place);
 }
 
-void Passage::fail(const std::string& cause) {
-    NodeIndex place = blamed ? blamed->place : message.from;
+void Passage::fail(const Blame& blame) {
     if (!std::exchange(settled, true))
-        Scheduler::get().session().failed(Scheduler::now(), message.id, cause, place);
+        Scheduler::get().session().failed(Scheduler::now(), message.id, blame.cause, blame.place);
 }
 
 NodeIndex Passage::placeOf(const cModule* module) const {

@@ -39,7 +39,7 @@ public:
     // It will never arrive, and its sender is not told.
     void lose(const Blame& blame);
     // Its sender's protocol has given up.
-    void fail(const std::string& cause);
+    void fail(const Blame& blame);
 
     const std::optional<Blame>& latestBlame() const { return blamed; }
     // The scenario's node that `module` is in, or else the last one that the message has passed.

@@ -163,7 +163,9 @@ def own_model(gridloom: Gridloom, name: str, *flags: str, with_adapter: bool = F
     shutil.copytree(MODELS / "own", folder)
     if with_adapter:
         without_inet = shutil.ignore_patterns("Inet*")
-        shutil.copytree(gridloom.folder / "example/adapter", folder / "adapter", ignore=without_inet)
+        shutil.copytree(
+            gridloom.folder / "example/adapter", folder / "adapter", ignore=without_inet
+        )
     for command in (["opp_makemake", "-f", "--deep", *flags], ["make", "MODE=release"]):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=900)
         if done.returncode:
@@ -262,10 +264,11 @@ def estate_on_the_packet_engine(cut: bool, transport: str) -> str:
 def negotiation(name: str, transport: str, threshold: str, gridloom: Gridloom) -> str:
     """The agents end as on the packet engine, and datagrams arrive when arithmetic says."""
     model, cut = name.split("-")[0], name.endswith("cut")
-    change = f"--set=agents.negotiation.threshold={threshold}"
-    messages, summary = gridloom.run(gridloom.folder / f"example/{name}.toml", change)
+    changes = [f"--set=agents.negotiation.threshold={threshold}", "--set=duration=5s"]
+    messages, summary = gridloom.run(gridloom.folder / f"example/{name}.toml", *changes)
     figures = summary["agents"]["negotiation"]
-    native = gridloom.run(estate_on_the_packet_engine(cut, transport), change).summary
+    native = gridloom.run(estate_on_the_packet_engine(cut, transport), *changes).summary
+    expect(bool(figures["solutions"]), True)
     for figure in ("finished_s", "solutions", "known"):
         expect(figures[figure], native["agents"]["negotiation"][figure])
     expect(summary["messages"]["sent"], native["messages"]["sent"])
@@ -325,7 +328,7 @@ def tcp_arrivals(gridloom: Gridloom) -> str:
 
 @check("inet", "fragments")
 def fragments(gridloom: Gridloom) -> None:
-    # 4008 bytes of UDP make fragments of 1480, 1480 and 1048; 7008 make five, one too many to queue.
+    # 4008 bytes of UDP make fragments of 1480, 1480 and 1048; 7008 make one too many to queue.
     whole = nanoseconds(train(Fraction(1), [1500, 1500, 1068], INET)[-1])
     fates = gridloom.fates(scenario("inet", [Send("1", 4000), Send("2", 7000)]))
     expect(fates, [whole, "queue_full at a"])
@@ -384,6 +387,9 @@ def crash(gridloom: Gridloom) -> None:
     first, last = (nanoseconds(over_new_connection(Fraction(s), 100, INET)) for s in (1, 7))
     fates = gridloom.fates(scenario("inet", [stream], keys='config = "Crash"'))
     expect(fates, [first, "node_down at a", last])
+    # b has forgotten the connection when the second message's segment is sent again.
+    fates = gridloom.fates(scenario("inet", [stream], keys='config = "Crash"\nrun = 1'))
+    expect([str(it).split()[0] for it in fates], [str(first), *["connection_reset"] * 2])
 
 
 @check("inet", "refusals")

@@ -132,9 +132,7 @@ pub fn adapter_for(
             Ok(Some(Adapter::of(spec.external.as_ref().ok_or_else(lacking)?, setting)?))
         }
         EngineKind::Ns3 => crate::ns3::adapter(spec, description, setting).map(Some),
-        EngineKind::Omnetpp => {
-            crate::omnetpp::adapter(spec.omnetpp.as_ref(), description, setting).map(Some)
-        }
+        EngineKind::Omnetpp => crate::omnetpp::adapter(spec.omnetpp.as_ref(), setting).map(Some),
     }
 }
 

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 use gridloom_core::Time;
 use gridloom_core::input::{Fault, Faults, Key};
-use gridloom_network::Description;
 use gridloom_network::spec::OmnetppSpec;
 
 use crate::external::{Adapter, Launch, Reach, Setting};
@@ -53,7 +52,6 @@ const RESULT_FILES: [(&str, &str); 4] = [
 /// How to start the simulation that `spec` names.
 pub(crate) fn adapter(
     spec: Option<&OmnetppSpec>,
-    description: &Description,
     setting: &Setting<'_>,
 ) -> Result<Adapter, Faults> {
     let (network, key) = (Key::new("network"), Key::new("network").field("omnetpp"));
@@ -64,12 +62,6 @@ pub(crate) fn adapter(
         ))?;
     };
     let mut faults = Faults::default();
-    if description.nodes.is_empty() {
-        faults.push(network.field("engine").fault(
-            "name the modules that the scenario uses, in `node` or as in \
-             `groups = { clients = \"client{0..49}\" }`",
-        ));
-    }
     faults.keep(key.require("timeout", spec.timeout > Time::ZERO, "be longer than zero"));
     for name in spec.options.keys() {
         faults.keep(key.field("options").at(name, check_option(name)));

@@ -7,7 +7,8 @@ simple InetApp like IApp
 {
     parameters:
         int port = default(7400);  // where it listens, on both protocols
-        string address = default("");  // where the others reach it, such as "client[3]%eth1"; by default the host's first address
+        // Where the others reach it, such as "client[3]%eth1"; else the host's first address.
+        string address = default("");
         @lifecycleSupport;
         @display("i=block/app");
     gates:

@@ -96,7 +96,7 @@ void noteSegment(const inet::Packet& segment) {
     auto header = inet::dynamicPtrCast<const inet::tcp::TcpHeader>(segment.peekAtFront());
     if (!header)
         return;
-    forEachTag(segment, [&](inet::b offset, inet::b length, const inet::Ptr<const PassageTag>& tag) {
+    forEachTag(segment, [&](inet::b offset, inet::b length, const auto& tag) {
         std::uint32_t begin =
             header->getSequenceNo() + inet::B(offset - header->getChunkLength()).get();
         if (tag->sentUpTo && inet::tcp::seqLess(begin, *tag->sentUpTo))
@@ -131,7 +131,7 @@ inet::Packet* makeInetPacket(const std::shared_ptr<Passage>& passage) {
 
 void findInInetPacket(cPacket* packet, const PassageVisitor& visit) {
     if (auto* inetPacket = dynamic_cast<inet::Packet*>(packet))
-        forEachTag(*inetPacket, [&](inet::b, inet::b length, const inet::Ptr<const PassageTag>& tag) {
+        forEachTag(*inetPacket, [&](inet::b, inet::b length, const auto& tag) {
             visit(*tag->passage, std::uint32_t(length.get() / 8));
         });
 }

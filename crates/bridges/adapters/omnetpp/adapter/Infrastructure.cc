@@ -25,7 +25,8 @@ bool Infrastructure::Barrier::stops(const cMessage& message, Station from, Stati
         return false;
     // What had wholly left a node when it went down still arrives.
     simtime_t sent = message.getSendingTime();
-    simtime_t duration = message.isPacket() ? static_cast<const cPacket&>(message).getDuration() : 0;
+    auto* packet = dynamic_cast<const cPacket*>(&message);
+    simtime_t duration = packet ? packet->getDuration() : 0;
     bool hadLeft = sent < since && sent + duration <= since;
     return !(kind == Disconnect && from.node == *nodes.begin() && hadLeft);
 }
@@ -57,23 +58,30 @@ void Infrastructure::begin(Id effect, const Change& change) {
         return retune(channels);
     }
     static const std::map<std::string, Barrier::Kind> kinds{
-        {"disconnect", Barrier::Disconnect}, {"cut", Barrier::Cut}, {"partition", Barrier::Partition}};
+        {"disconnect", Barrier::Disconnect},
+        {"cut", Barrier::Cut},
+        {"partition", Barrier::Partition},
+    };
     auto kind = kinds.find(change.kind);
     if (kind == kinds.end())
         throw Error("unknown change " + change.kind);
     Barrier& barrier = barriers[effect];
     barrier = {kind->second, {change.nodes.begin(), change.nodes.end()}, simTime(), {}};
+    for (NodeIndex node : barrier.nodes)
+        barriersAt.at(node).push_back(&barrier);
     unplug(barrier);
-    for (const auto& observer : observers)
-        observer();
+    notify(barrier);
 }
 
 void Infrastructure::end(Id effect) {
-    if (auto barrier = barriers.extract(effect)) {
-        lift(barrier.mapped());
-        for (const auto& observer : observers)
-            observer();
-        return;
+    if (auto ended = barriers.extract(effect)) {
+        const Barrier& barrier = ended.mapped();
+        for (NodeIndex node : barrier.nodes) {
+            auto& there = barriersAt[node];
+            there.erase(std::find(there.begin(), there.end(), &barrier));
+        }
+        lift(barrier);
+        return notify(barrier);
     }
     auto isIt = [effect](const auto& entry) { return entry.first == effect; };
     auto found = std::find_if(degradations.begin(), degradations.end(), isIt);
@@ -85,19 +93,26 @@ void Infrastructure::end(Id effect) {
 }
 
 bool Infrastructure::isDown(NodeIndex node) const {
-    return std::any_of(barriers.begin(), barriers.end(), [node](const auto& entry) {
-        return entry.second.obstacle().downNode == node;
-    });
+    auto disconnects = [](const Barrier* barrier) { return barrier->kind == Barrier::Disconnect; };
+    return std::any_of(barriersAt[node].begin(), barriersAt[node].end(), disconnects);
+}
+
+// A barrier between two stations names at least one of them. A node that is down goes first.
+template <class Test>
+std::optional<Obstacle> Infrastructure::findAt(Station from, Station to, Test test) const {
+    std::optional<Obstacle> found;
+    for (auto node : {from.node, to.node}) {
+        if (!node)
+            continue;
+        for (const Barrier* barrier : barriersAt[*node])
+            if (!(found && found->downNode) && test(*barrier))
+                found = barrier->obstacle();
+    }
+    return found;
 }
 
 std::optional<Obstacle> Infrastructure::between(Station from, Station to) const {
-    for (auto node : {from.node, to.node})
-        if (node && isDown(*node))
-            return Obstacle{node};
-    for (const auto& [effect, barrier] : barriers)
-        if (barrier.separates(from, to))
-            return barrier.obstacle();
-    return std::nullopt;
+    return findAt(from, to, [&](const Barrier& barrier) { return barrier.separates(from, to); });
 }
 
 std::optional<Obstacle> Infrastructure::onWiresAt(cModule& module) {
@@ -112,10 +127,7 @@ std::optional<Obstacle> Infrastructure::onWiresAt(cModule& module) {
 std::optional<Obstacle> Infrastructure::stops(const cMessage& arriving, Station from, Station to) {
     if (auto earlier = doomed.extract(arriving.getId()))
         return earlier.mapped();
-    for (const auto& [effect, barrier] : barriers)
-        if (barrier.stops(arriving, from, to))
-            return barrier.obstacle();
-    return std::nullopt;
+    return findAt(from, to, [&](const Barrier& it) { return it.stops(arriving, from, to); });
 }
 
 std::vector<Wire> Infrastructure::wiresBetween(NodeIndex a, NodeIndex b) {
@@ -135,22 +147,38 @@ std::vector<int> Infrastructure::ratedChannelsBetween(NodeIndex a, NodeIndex b) 
     return ids;
 }
 
+std::vector<Wire> Infrastructure::wiresAcross(const Barrier& barrier) {
+    std::vector<Wire> wires;
+    for (NodeIndex node : barrier.nodes)
+        for (Wire& wire : wiresAt(stations.module(node)))
+            if (Station from = stations.of(wire.sender), to = stations.of(wire.receiver);
+                from.id != to.id && barrier.separates(from, to))
+                wires.push_back(std::move(wire));
+    return wires;
+}
+
+void Infrastructure::notify(const Barrier& barrier) {
+    std::set<int> senders;
+    for (const Wire& wire : wiresAcross(barrier))
+        senders.insert(stations.of(wire.sender).id);
+    for (int station : senders)
+        for (auto [it, end] = observers.equal_range(station); it != end; ++it)
+            it->second();
+}
+
 // INET's interfaces take a disabled channel for a loss of carrier, so that they flush their queues
 // and routing protocols react. Other modules seldom expect one, and keep their channels.
 void Infrastructure::unplug(Barrier& barrier) {
-    for (NodeIndex node : barrier.nodes) {
-        for (const Wire& wire : wiresAt(stations.module(node))) {
-            if (!barrier.separates(stations.of(wire.sender), stations.of(wire.receiver)) ||
-                !(interfaceAround(wire.sender) || interfaceAround(wire.receiver)))
+    for (const Wire& wire : wiresAcross(barrier)) {
+        if (!interfaceAround(wire.sender) && !interfaceAround(wire.receiver))
+            continue;
+        for (cChannel* channel : wire.channels) {
+            bool isOurs = timesUnplugged.count(channel->getId());
+            if (!channel->hasPar("disabled") || (channel->isDisabled() && !isOurs))
                 continue;
-            for (cChannel* channel : wire.channels) {
-                bool isOurs = timesUnplugged.count(channel->getId());
-                if (!channel->hasPar("disabled") || (channel->isDisabled() && !isOurs))
-                    continue;
-                barrier.unplugged.push_back(channel->getId());
-                if (timesUnplugged[channel->getId()]++ == 0)
-                    channel->par("disabled").setBoolValue(true);
-            }
+            barrier.unplugged.push_back(channel->getId());
+            if (timesUnplugged[channel->getId()]++ == 0)
+                channel->par("disabled").setBoolValue(true);
         }
     }
 }

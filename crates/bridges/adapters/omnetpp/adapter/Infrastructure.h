@@ -23,7 +23,7 @@ struct Obstacle {
 // hands a packet from one station to another, which works for any module and for radios too.
 class Infrastructure {
 public:
-    explicit Infrastructure(Stations& stations) : stations(stations) {}
+    explicit Infrastructure(Stations& stations) : stations(stations), barriersAt(stations.size()) {}
 
     // Tells why a change cannot be made, or returns an empty text.
     std::string check(const Change& change);
@@ -37,8 +37,10 @@ public:
     // What stops a message that is now arriving from another station. Ask once.
     std::optional<Obstacle> stops(const omnetpp::cMessage& arriving, Station from, Station to);
 
-    // Calls `observer` after each change, in no module's context.
-    void observe(std::function<void()> observer) { observers.push_back(std::move(observer)); }
+    // Calls `observer`, in no module's context, when a wire of the station is blocked or freed.
+    void observe(Station station, std::function<void()> observer) {
+        observers.emplace(station.id, std::move(observer));
+    }
 
 private:
     struct Barrier {
@@ -63,12 +65,18 @@ private:
 
     std::vector<Wire> wiresBetween(NodeIndex a, NodeIndex b);
     std::vector<int> ratedChannelsBetween(NodeIndex a, NodeIndex b);
+    std::vector<Wire> wiresAcross(const Barrier& barrier);
+    template <class Test>
+    std::optional<Obstacle> findAt(Station from, Station to, Test test) const;
+    void notify(const Barrier& barrier);
     void unplug(Barrier& barrier);
     void lift(const Barrier& barrier);
     void retune(const std::vector<int>& channels);
 
     Stations& stations;
     std::map<Id, Barrier> barriers;
+    // For each node, the barriers that name it.
+    std::vector<std::vector<const Barrier*>> barriersAt;
     // In the order they began.
     std::vector<std::pair<Id, Degradation>> degradations;
     // By channel id: how many barriers keep it disabled, and its values before it was degraded.
@@ -76,7 +84,7 @@ private:
     std::map<int, ChannelValues> undegraded;
     // By id, the messages that were under way across a barrier that has since been lifted.
     std::map<omnetpp::msgid_t, Obstacle> doomed;
-    std::vector<std::function<void()>> observers;
+    std::multimap<int, std::function<void()>> observers;
 };
 
 }  // namespace gridloom

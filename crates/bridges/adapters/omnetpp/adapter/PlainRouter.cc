@@ -44,7 +44,10 @@ private:
     Station station;
     size_t queueLength = 0;
     // By the id of the destination's module. Found when first needed.
-    std::optional<std::map<int, Port*>> routes;
+    std::map<int, Port*> routes;
+    // Routes are stale once any router has converged on a change.
+    static inline std::uint64_t latestTopology = 1;
+    std::uint64_t routedTopology = 0;
     // For each change that the routes have yet to follow, which ports it left open.
     std::deque<std::vector<bool>> unheededChanges;
 };
@@ -68,11 +71,12 @@ void PlainRouter::initialize() {
     for (int i = 0; i < gateSize("port"); i++) {
         cGate *out = gate("port$o", i), *end = out->getPathEndGate();
         cModule* peer = end->getType() == cGate::INPUT ? end->getOwnerModule() : nullptr;
-        ports.push_back({out, out->findTransmissionChannel(), peer, new cMessage("idle", PortIdle)});
+        auto* idle = new cMessage("idle", PortIdle);
+        ports.push_back({out, out->findTransmissionChannel(), peer, idle});
     }
     for (Port& port : ports)
         port.idle->setContextPointer(&port);
-    scheduler.infrastructure().observe([id = getId()] {
+    scheduler.infrastructure().observe(station, [id = getId()] {
         if (cModule* router = omnetpp::getSimulation()->getModule(id))
             static_cast<PlainRouter*>(router)->noteChange();
     });
@@ -109,10 +113,10 @@ PlainRouter::Port* PlainRouter::portTowards(int destination) {
     // A leaf needs no table, which keeps a large star's memory linear.
     if (ports.size() == 1)
         return ports[0].peer ? &ports[0] : nullptr;
-    if (!routes)
+    if (std::exchange(routedTopology, latestTopology) != latestTopology)
         findRoutes();
-    auto found = routes->find(destination);
-    return found == routes->end() ? nullptr : found->second;
+    auto found = routes.find(destination);
+    return found == routes.end() ? nullptr : found->second;
 }
 
 // Breadth first, so the lowest port wins a tie.
@@ -124,7 +128,7 @@ void PlainRouter::findRoutes() {
         auto [router, firstHop] = frontier.front();
         for (Port& port : router->ports) {
             Port* way = firstHop ? firstHop : &port;
-            if (port.peer && port.isRouted && routes->emplace(stations.of(port.peer).id, way).second)
+            if (port.peer && port.isRouted && routes.emplace(stations.of(port.peer).id, way).second)
                 if (auto* next = dynamic_cast<PlainRouter*>(port.peer))
                     frontier.push_back({next, way});
         }
@@ -180,7 +184,7 @@ void PlainRouter::converge() {
     for (size_t i = 0; i < ports.size(); i++)
         ports[i].isRouted = unheededChanges.front()[i];
     unheededChanges.pop_front();
-    routes.reset();
+    latestTopology++;
 }
 
 }  // namespace gridloom

@@ -133,9 +133,11 @@ void Scheduler::reportingErrors(const std::function<void()>& step) {
     try {
         step();
     } catch (const Error& error) {
-        if (liveSession)
-            session().error(error.what());
-        throw;
+        if (!liveSession)
+            throw;
+        // Thrown further, the reason would be printed too, and the user would see it twice.
+        session().error(error.what());
+        std::_Exit(EXIT_FAILURE);
     }
 }
 
@@ -237,7 +239,8 @@ cEvent* Scheduler::screen(cEvent* event) {
     bool isSpoilt = !byAir && packet && packet->getArrivalGate()->getDeliverImmediately();
     auto blameAll = [=](Passage& passage, std::uint32_t bytes) {
         // By air, most copies go to bystanders.
-        if (!byAir || to.node == passage.message.to || (from.node && from.node == obstacle->downNode))
+        bool senderIsDown = from.node && from.node == obstacle->downNode;
+        if (!byAir || to.node == passage.message.to || senderIsDown)
             passage.blame(obstacle->blame(passage.placeOf(sender)), bytes);
     };
     forEachPassage(packet, blameAll);

@@ -101,10 +101,11 @@ void Stations::adopt(cModule& endpoint) {
     auto node = of(&endpoint).node;
     if (!node)
         return;
-    if (nodes[*node].endpoint != -1)
+    if (nodes[*node].endpoint)
         throw Error("the node `" + name(*node) + "` has a second gridloom application, " +
                     endpoint.getFullPath() + "; one serves all its agents");
-    nodes[*node].endpoint = endpoint.getId();
+    nodes[*node].endpointModule = endpoint.getId();
+    nodes[*node].endpoint = dynamic_cast<Endpoint*>(&endpoint);
 }
 
 Station Stations::of(const cModule* module) {
@@ -133,7 +134,8 @@ cModule& Stations::module(NodeIndex node) const {
 }
 
 Endpoint* Stations::endpoint(NodeIndex node) const {
-    return dynamic_cast<Endpoint*>(getSimulation()->getModule(nodes.at(node).endpoint));
+    const Entry& entry = nodes.at(node);
+    return getSimulation()->getModule(entry.endpointModule) ? entry.endpoint : nullptr;
 }
 
 }  // namespace gridloom

@@ -33,11 +33,12 @@ public:
     NodeIndex size() const { return NodeIndex(nodes.size()); }
 
 private:
-    // Ids and not pointers, since a model may delete modules.
+    // A model may delete modules, which their ids then show.
     struct Entry {
         std::string name;
         int module;
-        int endpoint = -1;
+        int endpointModule = -1;
+        Endpoint* endpoint = nullptr;
     };
 
     void adopt(omnetpp::cModule& endpoint);

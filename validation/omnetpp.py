@@ -271,7 +271,8 @@ def negotiation(name: str, transport: str, threshold: str, gridloom: Gridloom) -
     expect(bool(figures["solutions"]), True)
     for figure in ("finished_s", "solutions", "known"):
         expect(figures[figure], native["agents"]["negotiation"][figure])
-    expect(summary["messages"]["sent"], native["messages"]["sent"])
+    for count in ("sent", "delivered", "lost", "in_flight"):
+        expect((count, summary["messages"][count]), (count, native["messages"][count]))
     delivered = [row for row in messages if row["fate"] == "delivered"]
     report = f"ends at {figures['finished_s']} s; {len(delivered)} of {len(messages)} delivered"
     if cut:
@@ -415,6 +416,12 @@ def wifi_outages(gridloom: Gridloom) -> str:
         found = ["delivered" if isinstance(it, int) else it for it in fates]
         expect(found, ["delivered", loss, "delivered", "delivered"])
     return f"{len(losses)} changes"
+
+
+@check("wifi", "out of range")
+def out_of_range(gridloom: Gridloom) -> None:
+    case = scenario("wifi", [Send("1")], keys='config = "Apart"', nodes="ab")
+    expect(gridloom.fates(case), ["retry_limit at a"])
 
 
 @check("wifi", "conformance")

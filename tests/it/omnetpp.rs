@@ -1,0 +1,81 @@
+//! What gridloom does before OMNeT++ speaks. `validation/omnetpp.py` runs the real one.
+
+#![cfg(unix)]
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::Scratch;
+
+fn example() -> Scratch {
+    let folder = Scratch::new();
+    assert_eq!(folder.gridloom(&["new", "omnetpp", "."]).code, Some(0));
+    folder
+}
+
+/// The complaint of `gridloom check` on one line, with only the folder's `bin` on PATH.
+fn refusal(folder: &Scratch, scenario: &str, changes: &[&str]) -> String {
+    let mut command = folder.command(&["check", scenario]);
+    command.args(changes.iter().map(|change| format!("--set={change}")));
+    command.env("PATH", folder.path("bin")).env("XDG_CACHE_HOME", folder.path("cache"));
+    let output = command.env_remove("INET_ROOT").output().unwrap();
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(2), "{complaint}");
+    complaint.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn install(folder: &Scratch, program: &str, script: &str) {
+    let path = folder.write(&format!("bin/{program}"), &format!("#!/bin/sh\n{script}"));
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+#[test]
+fn a_missing_omnetpp_or_inet_comes_with_the_way_to_get_it() {
+    let folder = example();
+    let complaint = refusal(&folder, "plain-cut.toml", &[]);
+    assert!(complaint.contains("no `opp_run_release` on PATH. Get OMNeT++ 6"), "{complaint}");
+    install(&folder, "opp_run_release", "");
+    let complaint = refusal(&folder, "inet-cut.toml", &[]);
+    assert!(complaint.contains("INET_ROOT does not name it. Get INET"), "{complaint}");
+}
+
+#[test]
+fn faults_in_the_table_need_no_omnetpp() {
+    let folder = example();
+    let changes = ["network.omnetpp.ini=plain/omnet.ini", "network.omnetpp.options.seed-set='3'"];
+    let complaint = refusal(&folder, "plain.toml", &changes);
+    assert!(complaint.contains("did you mean `omnetpp.ini`?"), "{complaint}");
+    assert!(complaint.contains("`seed` chooses the seed set"), "{complaint}");
+    let complaint = refusal(&folder, "ideal.toml", &["network={engine='omnetpp', groups.all='a'}"]);
+    assert!(complaint.contains("`gridloom new omnetpp`"), "{complaint}");
+}
+
+#[test]
+fn it_starts_one_run_beside_the_ini_file_and_shows_what_omnetpp_objects_to() {
+    let folder = example();
+    install(&folder, "make", "");
+    install(&folder, "opp_run_release", r#"printf '%s\n' "$@" > args; echo 'Bad NED' >&2; exit 1"#);
+    let changes = ["network.omnetpp.config=Busy", "network.omnetpp.options={'**.x' = '$(a b)'}"];
+    let complaint = refusal(&folder, "plain.toml", &changes);
+    assert!(complaint.contains("Bad NED"), "{complaint}");
+    let args = fs::read_to_string(folder.path("plain/args")).unwrap();
+    for wanted in ["-c\nBusy\n-r\n0\n", "\n--**.x=$(a b)\n", "class=gridloom::Scheduler\n"] {
+        assert!(args.contains(wanted), "{args}");
+    }
+}
+
+#[test]
+fn the_program_carries_every_file_of_the_adapter_and_its_example() {
+    let (folder, source) = (example(), "crates/bridges/adapters/omnetpp");
+    for (from, to) in [
+        ("adapter", "adapter"),
+        ("example", ""),
+        ("example/plain", "plain"),
+        ("example/inet", "inet"),
+    ] {
+        for entry in fs::read_dir(format!("{source}/{from}")).unwrap() {
+            let name = entry.unwrap().file_name();
+            assert!(folder.path(to).join(&name).exists(), "{from}/{} is left out", name.display());
+        }
+    }
+}

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use gridloom_bridges::omnetpp::{ADAPTER_FILES, EXAMPLE_FILES};
 use gridloom_core::input::unknown;
 use include_dir::{Dir, include_dir};
 
@@ -49,6 +50,20 @@ impl Example {
     }
 }
 
+/// The name of the example that needs OMNeT++, and so is not among [`all`].
+pub const OMNETPP: &str = "omnetpp";
+
+/// Copies the negotiation on OMNeT++, and the adapter's source, unless that would replace a file.
+pub fn copy_omnetpp_to(folder: &Path) -> io::Result<()> {
+    let agents = all().filter(|example| example.name() == "negotiation").flat_map(Example::files);
+    let agents = agents.filter(|(name, _)| *name == "ideal.toml" || name.ends_with(".csv"));
+    let adapter = ADAPTER_FILES.map(|(name, text)| (format!("adapter/{name}"), text));
+    let adapter = adapter.iter().map(|(path, text)| (path.as_str(), *text));
+    let mut files: Vec<_> = agents.chain(EXAMPLE_FILES).collect();
+    files.extend(adapter);
+    write_new_files(folder, &files)
+}
+
 /// Writes all of the files, or none if the folder has one of their names.
 pub(crate) fn write_new_files(folder: &Path, files: &[(&str, impl AsRef<[u8]>)]) -> io::Result<()> {
     let is_taken = |name: &&str| folder.join(name).symlink_metadata().is_ok();
@@ -56,6 +71,9 @@ pub(crate) fn write_new_files(folder: &Path, files: &[(&str, impl AsRef<[u8]>)])
         let why = format!("it already holds a {name}; choose another folder");
         return Err(io::Error::new(io::ErrorKind::AlreadyExists, why));
     }
-    std::fs::create_dir_all(folder)?;
-    files.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))
+    files.iter().try_for_each(|(name, text)| {
+        let path = folder.join(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        std::fs::write(path, text)
+    })
 }

@@ -15,7 +15,8 @@ pub struct Completions {
 
 impl Completions {
     pub fn run(self) -> Result<(), Failure> {
-        let names = PossibleValuesParser::new(examples::all().map(Example::name));
+        let names = examples::all().map(Example::name).chain([examples::OMNETPP]);
+        let names = PossibleValuesParser::new(names);
         let mut command = Command::command().mut_subcommand("new", |new| {
             new.mut_args(|arg| {
                 if arg.get_id() == "example" { arg.value_parser(names.clone()) } else { arg }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::examples::OMNETPP;
 use crate::{InputError, Starter, examples};
 use clap::Args;
 
@@ -40,14 +41,18 @@ fn list_examples() -> Result<(), Failure> {
     let entries: String =
         examples::all().map(|it| format!("{}\n    {}\n", it.name(), it.question())).collect();
     print(format!(
-        "{entries}\nCopy one with `gridloom new EXAMPLE DIR`, or start from your own feeder with\n\
+        "{entries}{OMNETPP}\n    The negotiation on your own OMNeT++, with the adapter's source.\n\n\
+         Copy one with `gridloom new EXAMPLE DIR`, or start from your own feeder with\n\
          `gridloom new --feeder FEEDER DIR`.\n"
     ))
 }
 
 fn copy_example(name: &str, folder: &Path) -> Result<(), Failure> {
-    let example = examples::find(name).map_err(InputError::plain)?;
-    example.copy_to(folder).map_err(|error| cannot_write(folder, &error))?;
+    let copied = match name {
+        OMNETPP => examples::copy_omnetpp_to(folder),
+        _ => examples::find(name).map_err(InputError::plain)?.copy_to(folder),
+    };
+    copied.map_err(|error| cannot_write(folder, &error))?;
     print(format!("Copied to {}; its README.md says what to run.\n", folder.display()))
 }
 

@@ -19,6 +19,7 @@ mod measured_network;
 mod mosaik;
 mod new;
 mod ns3;
+mod omnetpp;
 mod opendss;
 mod promises;
 mod reference;

@@ -27,10 +27,11 @@ def seconds(gridloom: Path, feeder: Path, orders: int) -> tuple[float, float]:
     """Those of the coupled run, and of OpenDSS alone."""
     facts = scenarios.read_facts(feeder)
     with tempfile.TemporaryDirectory() as folder, staged(feeder) as script:
-        scenario, out = scenarios.write_dispatch(Path(folder), feeder, facts, orders, 0), "out"
+        scenario = scenarios.write_dispatch(Path(folder), feeder, facts, orders, 0)
+        out = Path(folder, "out")
         command: list[str | Path] = [gridloom, "run", scenario, "--out", out, "--force"]
         coupled = min(cost([*command, "--set=grid.engine=opendss"]) for _ in range(REPEATS))
-        changes = read_changes(Path(out, "actions.csv"))
+        changes = read_changes(out / "actions.csv")
         return coupled.cpu_s, min(cpu_seconds(script, changes, TOLERANCE) for _ in range(REPEATS))
 
 

@@ -4,6 +4,7 @@ mod grid;
 mod network;
 mod pair;
 
+use gridloom_network::EngineKind;
 use serde::Serialize;
 
 pub use grid::{GridComparison, VoltageComparison};
@@ -126,9 +127,7 @@ impl Scenario {
         options: &Options,
         progress: &mut dyn FnMut(&str),
     ) -> Result<Verification, InputError> {
-        use gridloom_network::EngineKind;
-        let (spec, mut native) =
-            (self.spec().or_else(|_| self.build().map(|it| it.spec))?, self.sharing_feeders());
+        let (spec, mut native) = (self.spec()?, self.sharing_feeders());
         if spec.grid.is_some() {
             native.set("grid.engine", "native")?;
         }

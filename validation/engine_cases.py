@@ -107,22 +107,25 @@ def write_everything(folder: Path, controls: str, shapes: str) -> Path:
     return path
 
 
-def write_outage(folder: Path) -> Path:
-    """A regulator, a volt-var control and a storage controller lose their supply for a while."""
+def write_outage(folder: Path, controls: str) -> Path:
+    """Regulators, a volt-var control and a store lose their supply for a while. With the controls
+    off, the store must keep what its controller ordered in the first snapshot."""
     feeder = f"""redirect "{IEEE13}"
 new pvsystem.p bus1=675 kv=4.16 pmpp=300 kva=400
 new xycurve.vv npts=4 xarray=[0.5 0.95 1.05 1.5] yarray=[1 1 -1 -1]
 new invcontrol.i mode=voltvar vvc_curve1=vv deltaq_factor=0.3 voltagechangetolerance=1e-5
 new storage.s bus1=675 kv=4.16 kwrated=200 kwhrated=2000
-new storagecontroller.c element=line.650r-632 monphase=avg kwtarget=3200 %kwband=1
 """
+    if controls == "off":
+        feeder += "new storagecontroller.c element=line.650r-632 monphase=avg kwtarget=3200\n"
     (folder / "outage.dss").write_text(feeder, encoding="utf-8")
     events = [
         {"at": "100s", "until": "200s", "open": "line.671-692"},
         {"at": "300s", "until": "400s", "open": "vsource.source"},
     ]
     path = folder / "outage.toml"
-    text = f'duration = "500s"\ngrid.feeder = "outage.dss"\nevent = {toml_value(events)}\n'
+    grid = toml_value({"feeder": "outage.dss", "controls": controls})
+    text = f'duration = "500s"\ngrid = {grid}\nevent = {toml_value(events)}\n'
     path.write_text(text, encoding="utf-8")
     return path
 

@@ -69,12 +69,24 @@ def verified(gridloom: Path, scenario: Path, limit_pu: float = EXACT_PU) -> Chec
     return done.returncode == 0 and found["status"] == "agrees", text
 
 
+def both_peers(gridloom: Path, _feeders: Path, _folder: Path) -> Check:
+    command: list[str | Path] = [gridloom, "verify", EXAMPLES / "demand-response/ieee13-mesh.toml"]
+    done = subprocess.run([*command, "--seeds", "2"], capture_output=True, text=True)
+    verdicts = ["Grid: agrees with OpenDSS", "Network: agrees with ns-3"]
+    passed = done.returncode == 0 and all(verdict in done.stdout for verdict in verdicts)
+    return passed, "the grid and the network agree" if passed else done.stdout + done.stderr
+
+
 def example(name: str, gridloom: Path, _feeders: Path, _folder: Path) -> Check:
     return verified(gridloom, EXAMPLES / f"{name}.toml")
 
 
 def everything(controls: str, shapes: str, gridloom: Path, _feeders: Path, folder: Path) -> Check:
     return verified(gridloom, write_everything(folder, controls, shapes))
+
+
+def outage(controls: str, gridloom: Path, _feeders: Path, folder: Path) -> Check:
+    return verified(gridloom, write_outage(folder, controls), CONTROLLED_PU)
 
 
 def swinging(name: str, gridloom: Path, feeders: Path, folder: Path) -> Check:
@@ -116,6 +128,7 @@ def guard(name: str, gridloom: Path, _feeders: Path, folder: Path) -> Check:
 CASES: dict[str, Case] = {
     "ieee13+packet": partial(pair, "ieee13", "packet"),
     "ieee13+ns3": partial(pair, "ieee13", "ns3"),
+    "verify-both": both_peers,
     **{
         name: partial(example, name)
         for name in [
@@ -136,7 +149,8 @@ CASES: dict[str, Case] = {
             ("timed", "none"),
         ]
     },
-    "outage": lambda gridloom, _, folder: verified(gridloom, write_outage(folder), CONTROLLED_PU),
+    "outage-timed": partial(outage, "timed"),
+    "outage-off": partial(outage, "off"),
     "three-feeders": lambda gridloom, _, folder: verified(gridloom, write_three_feeders(folder)),
     **{
         name: partial(swinging, name)

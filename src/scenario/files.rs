@@ -12,7 +12,7 @@ use gridloom_bridges::peer::Patience;
 use gridloom_core::input::{Column, Fault, Faults, Key, Table, Tables, nearest};
 use gridloom_core::{Monitor, Time};
 use gridloom_grid::circuit::Circuit;
-use gridloom_grid::study::{Feeders, GridSpec};
+use gridloom_grid::study::{FeederSpec, Feeders, GridSpec};
 use gridloom_grid::{FlowOptions, PowerFlow};
 use gridloom_import::Feeder;
 use gridloom_import::table::{Calendar, read_table};
@@ -22,6 +22,8 @@ use super::document::Document;
 use super::overrides::value_at;
 use super::packing::mirrored;
 use super::spec::ScenarioSpec;
+
+const MOST_OPENDSS_FEEDERS: usize = 256;
 
 /// The feeders read so far, by path. A thread that wants one being read waits for it.
 pub(super) type SharedFeeders = Arc<Mutex<HashMap<PathBuf, Arc<OnceLock<Result<Feeder, Fault>>>>>>;
@@ -190,6 +192,12 @@ impl Feeders for Files<'_> {
         if script.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
             let name = path.display();
             return Err(engine.fault(format!("OpenDSS cannot read the pandapower file {name}")));
+        }
+        let copies = |it: &FeederSpec| it.name.expand(|_| Ok(vec![()])).map_or(0, |all| all.len());
+        if spec.feeders.iter().map(copies).sum::<usize>() > MOST_OPENDSS_FEEDERS {
+            let why =
+                format!("OpenDSS takes at most {MOST_OPENDSS_FEEDERS} feeders, a process each");
+            return Err(engine.fault(why));
         }
         if let Some(former) = options.grid_forming.first().map(|&id| circuit.full_name(id)) {
             let why = format!("OpenDSS has no islands, so `{former}` cannot be `grid_forming`");

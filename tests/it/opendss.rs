@@ -52,6 +52,14 @@ fn an_island_is_refused_by_name() {
 }
 
 #[test]
+fn too_many_feeders_are_refused_before_any_process_starts() {
+    let scratch = study();
+    let feeders = "grid.feeders = [{ name = 'f{1..257}', feeder = 'feeder.dss' }]";
+    scratch.write("study.toml", &format!("duration = '1s'\n{feeders}"));
+    assert!(refusal(&scratch, "seed=1").contains("at most 256 feeders"));
+}
+
+#[test]
 fn verify_fails_if_it_compares_nothing_and_says_why() {
     let (status, output, _) = without_peers(&study(), &["verify", "study.toml", "--json"]);
     let found: serde_json::Value = serde_json::from_str(&output).unwrap();

@@ -77,7 +77,7 @@ impl OpenDssFlow {
         let count = names.first_probe + watchlist.probes.len();
         let (_, numbers) =
             link.ask(&Request::Watch(watchlist.probes.clone(), watchlist.in_rounds), count)?;
-        link.commands(start::series(circuit, options)?)?;
+        start::series(&mut link, circuit, options)?;
 
         let switched = (circuit.switch_controls.iter().map(|it| it.switched.element))
             .chain(circuit.protection.iter().map(|it| it.switched.element))

@@ -94,6 +94,11 @@ impl Host {
                 };
                 return commands.iter().enumerate().map(run).collect();
             }
+            Request::Sparing { controllers, command } => {
+                controllers.iter().try_for_each(|name| self.dss.enable(name, false))?;
+                self.dss.command(&command)?;
+                controllers.iter().try_for_each(|name| self.dss.enable(name, true))?;
+            }
             Request::Snapshot => {
                 require_converged(self.dss.solve()?)?;
                 // A generator's admittance can be left stale, which breaks the power balance.
@@ -172,8 +177,7 @@ impl Host {
             Edit::Command(command) => drop(self.dss.command(&command)?),
             Edit::Enable(place, enabled) => {
                 let element = &mut self.elements[place];
-                let name = gridloom_import::opendss::quoted(&element.described.full_name)?;
-                self.dss.command(&format!("edit {name} enabled={enabled}"))?;
+                self.dss.enable(&element.described.full_name, enabled)?;
                 element.enabled = enabled;
             }
             Edit::Load(place, kw, kvar) => {

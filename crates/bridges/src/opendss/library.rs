@@ -74,6 +74,7 @@ calls! {
     select: "ctx_Circuit_SetActiveElement"(Context, *const c_char) -> i32;
     selected: "ctx_CktElement_Get_Pointer"(Context) -> *mut c_void;
     is_enabled: "ctx_CktElement_Get_Enabled"(Context) -> u16;
+    enable: "ctx_CktElement_Set_Enabled"(Context, u16);
     element_names: "ctx_Circuit_Get_AllElementNames"(Context, *mut *mut *mut c_char, *mut i32);
     node_names: "ctx_Circuit_Get_YNodeOrder"(Context, *mut *mut *mut c_char, *mut i32);
     voltages: "ctx_Circuit_Get_YNodeVarray"(Context, *mut *mut f64, *mut i32);
@@ -202,6 +203,13 @@ impl OpenDss {
         self.check()?;
         let found = (!handle.is_null()).then_some((Handle(handle), enabled != 0));
         found.ok_or_else(|| format!("there is no {full_name}"))
+    }
+
+    /// Unlike an `edit`, it changes nothing else of the element.
+    pub fn enable(&self, full_name: &str, enabled: bool) -> Result<(), String> {
+        self.element(full_name)?;
+        (self.calls.enable)(self.context, enabled.into());
+        self.check()
     }
 
     fn strings(

@@ -9,6 +9,8 @@ pub enum Request {
     Load,
     /// Gives each command's result.
     Commands(Vec<String>),
+    /// Runs a command while some controllers, each a `class.name`, are disabled.
+    Sparing { controllers: Vec<String>, command: String },
     /// Solves the first snapshot. Gives the `class.name` of every element.
     Snapshot,
     /// Names the nodes and elements that answers hold, in order. Gives each node that OpenDSS has

@@ -102,9 +102,9 @@ pub fn holds_voltage(circuit: &Circuit) -> bool {
     circuit.generators.iter().any(|it| it.model == GeneratorModel::ConstantVoltage)
 }
 
-/// The commands that turn the snapshot into a time series. Choosing a mode resets the controllers,
+/// Turns the snapshot into a time series. Choosing a mode resets the controllers,
 /// so the switches that they rule must be put back afterwards.
-pub fn series(circuit: &Circuit, options: &FlowOptions) -> Result<Vec<String>, FlowError> {
+pub fn series(link: &mut Link, circuit: &Circuit, options: &FlowOptions) -> Result<(), FlowError> {
     let mode = match options.shapes {
         ShapeKind::None => "snapshot",
         ShapeKind::Daily => "daily",
@@ -120,11 +120,13 @@ pub fn series(circuit: &Circuit, options: &FlowOptions) -> Result<Vec<String>, F
     // hundreds of times if a generator holds its voltage.
     let tolerance = options.tolerance / if holds_voltage(circuit) { 1000.0 } else { 10.0 };
     let tolerance = tolerance.max(SNAPSHOT_TOLERANCE).min(options.tolerance);
-    let mut commands = vec![
-        format!("set mode={mode} number=1 controlmode={controls} tolerance={tolerance}"),
-        // By default OpenDSS takes the nearest point, and so steps half an interval early.
-        "batchedit loadshape..* interpolation=edge".into(),
-    ];
+    let command = format!("set mode={mode} number=1 controlmode={controls} tolerance={tolerance}");
+    // A storage controller that is reset idles its fleet.
+    let fleets = circuit.storage_controls.iter().filter(|it| it.enabled);
+    let controllers = fleets.map(|it| format!("storagecontroller.{}", it.name)).collect();
+    link.ask(&Request::Sparing { controllers, command }, 0)?;
+    // By default OpenDSS takes the nearest point, and so steps half an interval early.
+    let mut commands = vec!["batchedit loadshape..* interpolation=edge".into()];
     for source in 0..circuit.sources.len() {
         let name = edits::source_shape(source);
         commands.push(format!("new loadshape.{name} npts=1 interval=1 mult=[1]"));
@@ -143,5 +145,6 @@ pub fn series(circuit: &Circuit, options: &FlowOptions) -> Result<Vec<String>, F
     for (class, name) in protective.chain(idle) {
         commands.push(format!("edit {} enabled=no", object(class, name)?));
     }
-    Ok(commands)
+    link.commands(commands)?;
+    Ok(())
 }

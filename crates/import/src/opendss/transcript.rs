@@ -29,9 +29,17 @@ const OPTIONS_PASSED: &str = "hour sec year frequency stepsize number time toler
     defaultyearly allocationfactors cktmodel pricesignal pricecurve basefrequency maxcontroliter %normal
     cfactors defaultbasefrequency loadshapeclass earthmodel neglectloady miniterations";
 
-/// The properties that load a library or write a trace.
-const PROPERTIES_WITHHELD: [&str; 7] =
-    ["debugtrace", "usermodel", "userdata", "shaftmodel", "shaftdata", "dynadll", "dynadata"];
+/// The properties that load a library, write a trace, or keep a log that grows without end.
+const PROPERTIES_WITHHELD: [&str; 8] = [
+    "debugtrace",
+    "eventlog",
+    "usermodel",
+    "userdata",
+    "shaftmodel",
+    "shaftdata",
+    "dynadll",
+    "dynadata",
+];
 
 /// They only measure, and would write files or fill memory.
 const CLASSES_WITHHELD: [Kind; 3] = [Kind::EnergyMeter, Kind::Monitor, Kind::Sensor];

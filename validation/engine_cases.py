@@ -25,7 +25,8 @@ new generator.g bus1=680 kv=4.16 kw=200 pf=0.95 daily=odd duty=even dutystart=0.
 new pvsystem.p bus1=675 kv=4.16 pmpp=300 kva=320 pf=0.97 daily=ramp tdaily=heat p-tcurve=derating
 new storage.s bus1=633 kv=4.16 kwrated=150 kwhrated=20 %stored=60 dispmode=follow daily=orders
 edit capacitor.675 numsteps=2 kvar=[300 300]
-new capcontrol.v capacitor=675 element=line.692-675 type=voltage ptratio=20 on=118.5 off=122 delay=21
+new capcontrol.v capacitor=675 element=line.692-675 type=voltage ptratio=20 on=118.5 off=122
+~ delay=21
 new capcontrol.t capacitor=611 element=line.684-611 type=time on=0.3 off=0.8 delay=4 delayoff=6
 new swtcontrol.sw switchedobj=line.671-692 switchedterm=1 normal=closed
 new fuse.f line.632-645 ratedcurrent=500

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from engine_cases import IEEE13, write_everything
@@ -104,7 +105,7 @@ def ended(status: int, folder: Path, cause: str) -> Check:
     return failed and cause in error and kept > 1, f"{kept} rows kept; {error}"
 
 
-def struck(gridloom: Path, folder: Path, blow: signal.Signals, cause: str) -> Check:
+def struck(blow: signal.Signals, cause: str, gridloom: Path, folder: Path) -> Check:
     """Sends a signal to the process that holds OpenDSS, once a long run has written rows."""
     lines = (
         f'redirect "{IEEE13}"\nnew loadshape.l npts=2 sinterval=1 mult=[1 0.9]\nload.671.daily=l'
@@ -136,6 +137,6 @@ GUARDS: dict[str, Callable[[Path, Path], Check]] = {
     "reading": reading_leaves_no_trace,
     "sweep": sweep_on_threads,
     "no-solution": no_solution,
-    "crash": lambda *places: struck(*places, signal.SIGABRT, "OpenDSS closed the connection"),
-    "stall": lambda *places: struck(*places, signal.SIGSTOP, "OpenDSS did not answer within 3s"),
+    "crash": partial(struck, signal.SIGABRT, "OpenDSS closed the connection"),
+    "stall": partial(struck, signal.SIGSTOP, "OpenDSS did not answer within 3s"),
 }

@@ -22,6 +22,8 @@ from engine_guards import GUARDS, Check
 from replay_scenarios import ROOT, read_rows
 
 EXAMPLES = ROOT / "examples"
+GRIDS = "native", "opendss"
+SWINGING = "ieee37 ieee123 neutral-earth lv342-network ieee30-meshed epri-ckt5 ieee8500"
 Case = Callable[[Path, Path, Path], Check]
 """It takes the program, the corpus and a scratch folder."""
 
@@ -31,7 +33,7 @@ def pair(example: str, network: str, gridloom: Path, _feeders: Path, folder: Pat
     nodes = scenarios.in_own_process(
         scenarios.read_facts, scenario.with_name(f"{example}.dss")
     ).nodes
-    for grid in "native", "opendss":
+    for grid in GRIDS:
         keys = [f"grid.engine={grid}", f"network.engine={network}", "record.every=change"]
         keys.append(f"record.voltages={json.dumps(nodes)}")
         command: list[str | Path] = [gridloom, "run", scenario, "--out", folder / grid]
@@ -41,10 +43,8 @@ def pair(example: str, network: str, gridloom: Path, _feeders: Path, folder: Pat
         engines = json.loads((folder / grid / "timing.json").read_bytes())["engines"]
         if [engines["grid"]["name"], engines["network"]["name"]] != [grid, network]:
             return False, f"it ran on {engines}"
-    actions, rows = (
-        [read_rows(folder / grid / table) for grid in ("native", "opendss")]
-        for table in ("actions.csv", "grid.csv")
-    )
+    actions = [read_rows(folder / grid / "actions.csv") for grid in GRIDS]
+    rows = [read_rows(folder / grid / "grid.csv") for grid in GRIDS]
     deeds = [[(it["time_s"], it["device"], it["quantity"]) for it in run] for run in actions]
     times = [[row["time_s"] for row in run] for run in rows]
     if not deeds[0] or deeds[0] != deeds[1] or times[0] != times[1]:
@@ -128,6 +128,8 @@ def guard(name: str, gridloom: Path, _feeders: Path, folder: Path) -> Check:
 CASES: dict[str, Case] = {
     "ieee13+packet": partial(pair, "ieee13", "packet"),
     "ieee13+ns3": partial(pair, "ieee13", "ns3"),
+    "ieee34+packet": partial(pair, "ieee34", "packet"),
+    "ieee34+ns3": partial(pair, "ieee34", "ns3"),
     "verify-both": both_peers,
     **{
         name: partial(example, name)
@@ -152,10 +154,7 @@ CASES: dict[str, Case] = {
     "outage-timed": partial(outage, "timed"),
     "outage-off": partial(outage, "off"),
     "three-feeders": lambda gridloom, _, folder: verified(gridloom, write_three_feeders(folder)),
-    **{
-        name: partial(swinging, name)
-        for name in "ieee37 ieee123 neutral-earth lv342-network ieee30-meshed epri-ckt5 ieee8500".split()
-    },
+    **{name: partial(swinging, name) for name in SWINGING.split()},
     **{
         f"day-{name}": partial(day, name)
         for name in "ieee34 ieee34-timed storage fleet-single fleet-schedule fleet-time".split()

@@ -60,13 +60,13 @@ mod tests {
     fn an_action_falls_due_a_whole_delay_after_the_nanosecond_that_caused_it() {
         let (mut queue, now) = (Queue::default(), Time::from_nanos(3_590_123_456_789));
         let listing = ["7, 1, 5.12345779, 0, 0, reg1 ".to_owned()];
-        queue.update(&listing, now, 3590.123_457_789).unwrap();
+        queue.update(&listing, now, 3_590.123_457_789).unwrap();
         let due = now + Time::from_secs(15);
         assert_eq!(queue.next(), due);
-        queue.update(&listing, now + Time::from_nanos(77), 3590.123_457_866).unwrap();
+        queue.update(&listing, now + Time::from_nanos(77), 3_590.123_457_866).unwrap();
         assert_eq!(queue.next(), due);
         assert_eq!(queue.clock_s(now), 0.0);
-        assert!((0.0..1e-7).contains(&(queue.clock_s(due) - 3605.123_457_789)));
+        assert!((0.0..1e-7).contains(&(queue.clock_s(due) - 3_605.123_457_789)));
         queue.update(&[], due, 3605.2).unwrap();
         assert_eq!(queue.next(), Time::MAX);
     }

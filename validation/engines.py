@@ -57,7 +57,9 @@ def pair(example: str, network: str, gridloom: Path, _feeders: Path, folder: Pat
 def verified(gridloom: Path, scenario: Path, limit_pu: float = EXACT_PU) -> Check:
     command: list[str | Path] = [gridloom, "verify", scenario, "--json", "--only", "opendss"]
     done = subprocess.run([*command, "--tolerance", str(limit_pu)], capture_output=True, text=True)
-    found = json.loads(done.stdout)["grid"] if done.stdout else {"reason": done.stderr}
+    if not done.stdout:
+        return False, done.stderr
+    found = json.loads(done.stdout)["grid"]
     if "reason" in found:
         return False, found["reason"]
     voltages, figures = found["voltages"], {it["name"]: it for it in found["figures"]}

@@ -193,7 +193,9 @@ impl Feeders for Files<'_> {
             let name = path.display();
             return Err(engine.fault(format!("OpenDSS cannot read the pandapower file {name}")));
         }
-        let copies = |it: &FeederSpec| it.name.expand(|_| Ok(vec![()])).map_or(0, |all| all.len());
+        let copies = |it: &FeederSpec| {
+            it.name.expand(|name| Ok(vec![name.to_owned()])).map_or(0, |all| all.len())
+        };
         if spec.feeders.iter().map(copies).sum::<usize>() > MOST_OPENDSS_FEEDERS {
             let why =
                 format!("OpenDSS takes at most {MOST_OPENDSS_FEEDERS} feeders, a process each");

@@ -35,14 +35,14 @@ fn refusal(scratch: &Scratch, change: &str) -> String {
 fn a_missing_library_is_blamed_on_the_engine_and_says_how_to_install_it() {
     let errors = refusal(&study(), "seed=1");
     assert!(errors.contains("pip install dss-python-backend"), "{errors}");
-    assert!(errors.contains("grid.engine=opendss"), "{errors}");
+    assert!(errors.contains("set for grid.engine"), "{errors}");
 }
 
 #[test]
 fn a_file_that_is_no_library_is_blamed_on_its_key() {
     let errors = refusal(&study(), "grid.opendss.library=feeder.dss");
     assert!(errors.contains("feeder.dss cannot be loaded"), "{errors}");
-    assert!(errors.contains("grid.opendss.library=feeder.dss"), "{errors}");
+    assert!(errors.contains("set for grid.opendss.library"), "{errors}");
 }
 
 #[test]

@@ -1,1 +1,122 @@
 //! Holding a run to the wall clock.
+
+use std::time::Duration;
+
+use gridloom_core::Time;
+use gridloom_core::input::{Fault, Key};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Holds the run to the wall clock, measured from its start. The results stay the same.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct RealTimeSpec {
+    /// Simulated seconds for each second on the wall clock.
+    pub factor: f64,
+    /// How late on the wall clock an instant may end before it counts as an overrun.
+    pub tolerance: Time,
+}
+
+impl Default for RealTimeSpec {
+    fn default() -> Self {
+        RealTimeSpec { factor: 1.0, tolerance: Time::from_millis(10) }
+    }
+}
+
+impl RealTimeSpec {
+    /// Checks the table at `key`.
+    pub fn check(&self, key: &Key) -> Result<(), Fault> {
+        key.require("factor", (1e-6..=1e9).contains(&self.factor), "be from 1e-6 to 1e9")
+    }
+}
+
+/// The wall clock.
+pub trait Clock: Send {
+    /// The time since any fixed moment.
+    fn now(&self) -> Duration;
+
+    /// Lets at least `time` pass.
+    fn sleep(&mut self, time: Duration);
+}
+
+/// How well a run kept to the wall clock.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Punctuality {
+    /// Simulated seconds for each second on the wall clock.
+    pub factor: f64,
+    /// The lateness beyond which an instant is an overrun.
+    pub tolerance_s: f64,
+    /// The instants at which anything happened.
+    pub instants: u64,
+    /// Those that ended late.
+    pub overruns: u64,
+    /// The simulated time of the first overrun.
+    pub first_overrun_at_s: Option<f64>,
+    /// The most, on the wall clock, that an instant ended after its time.
+    pub worst_late_s: f64,
+    /// The simulated time of that instant.
+    pub worst_at_s: f64,
+}
+
+/// Gives each simulated time its moment on the wall clock. All are reckoned from the start, so a
+/// late instant delays none that there is time to catch up with.
+pub struct Pacer {
+    clock: Box<dyn Clock>,
+    /// Set by the first wait.
+    start: Option<Duration>,
+    record: Punctuality,
+}
+
+impl Pacer {
+    /// A pacer for a table that has passed its [check](RealTimeSpec::check).
+    pub fn new(spec: RealTimeSpec, clock: Box<dyn Clock>) -> Pacer {
+        let (factor, tolerance_s) = (spec.factor, spec.tolerance.secs_f64());
+        Pacer {
+            clock,
+            start: None,
+            record: Punctuality { factor, tolerance_s, ..Default::default() },
+        }
+    }
+
+    /// Sleeps until the moment of `at`, but for at most `longest`. Tells whether it has come.
+    pub fn wait_for(&mut self, at: Time, longest: Duration) -> bool {
+        self.start.get_or_insert_with(|| self.clock.now());
+        let left = self.moment(at).saturating_sub(self.elapsed());
+        if !left.is_zero() {
+            self.clock.sleep(left.min(longest));
+        }
+        left <= longest
+    }
+
+    /// The simulated time whose moment is `ahead` from now.
+    pub fn time_in(&self, ahead: Duration) -> Time {
+        Time::from_secs_f64((self.elapsed() + ahead).as_secs_f64() * self.record.factor)
+    }
+
+    /// Notes that the instant `at` has just ended.
+    pub fn note_instant(&mut self, at: Time) {
+        let late_s = self.elapsed().saturating_sub(self.moment(at)).as_secs_f64();
+        let record = &mut self.record;
+        record.instants += 1;
+        if late_s > record.tolerance_s {
+            record.overruns += 1;
+            record.first_overrun_at_s.get_or_insert(at.secs_f64());
+        }
+        if late_s > record.worst_late_s {
+            (record.worst_late_s, record.worst_at_s) = (late_s, at.secs_f64());
+        }
+    }
+
+    /// The record so far.
+    pub fn punctuality(&self) -> Punctuality {
+        self.record
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.start.map_or(Duration::ZERO, |start| self.clock.now() - start)
+    }
+
+    fn moment(&self, at: Time) -> Duration {
+        Duration::from_secs_f64(at.secs_f64() / self.record.factor)
+    }
+}

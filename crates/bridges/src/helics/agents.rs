@@ -1,0 +1,77 @@
+//! The agents of `[[helics.remote]]` and `[[helics.receiver]]`.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gridloom_core::{Agent, AgentId, AgentResult, Context, Message, Payload, Sending};
+
+use crate::mosaik::json;
+use crate::outsider::Outsider;
+
+/// A message that is about to enter the network.
+pub(super) struct Letter {
+    pub to: AgentId,
+    pub payload: Payload,
+    pub bytes: u32,
+}
+
+/// The letters that one [`StandIn`] is to send at the present instant.
+#[derive(Clone, Default)]
+pub(super) struct Tray(Arc<Mutex<Vec<Letter>>>);
+
+impl Tray {
+    pub fn letters(&self) -> MutexGuard<'_, Vec<Letter>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Stands for another federate's endpoint. It sends from a timer, so that its messages meet the
+/// events of the same instant as any agent's would.
+pub(super) struct StandIn {
+    pub outsider: Outsider,
+    pub tray: Tray,
+}
+
+impl Agent for StandIn {
+    fn on_start(&mut self, ctx: &mut Context<'_>) -> AgentResult {
+        self.on_timer(ctx, 0)
+    }
+
+    fn on_timer(&mut self, ctx: &mut Context<'_>, _: u64) -> AgentResult {
+        for Letter { to, payload, bytes } in self.tray.letters().drain(..) {
+            ctx.send_with(to, payload, Sending::sized(bytes))?;
+        }
+        Ok(())
+    }
+
+    fn on_message(&mut self, ctx: &mut Context<'_>, message: &Message) -> AgentResult {
+        self.outsider.on_message(ctx, message)
+    }
+}
+
+/// Applies orders. A quantity of `null` is released.
+pub(super) struct Receiver;
+
+impl Agent for Receiver {
+    fn on_message(&mut self, ctx: &mut Context<'_>, message: &Message) -> AgentResult {
+        apply(ctx, &message.payload).map_err(|why| {
+            format!("in the order from `{}`: {why}", ctx.name(message.sender())).into()
+        })
+    }
+}
+
+fn apply(ctx: &mut Context<'_>, order: &Payload) -> AgentResult {
+    let device = order.get("device").and_then(Payload::as_str).filter(|_| order.fields().len() > 1);
+    let device = device.ok_or_else(|| {
+        let text = json::shown(order);
+        format!(r#"{text} is not JSON such as {{"device": "load.671", "kw": 300}}"#)
+    })?;
+    for (quantity, value) in order.fields().iter().filter(|(name, _)| name != "device") {
+        let point = ctx.point(device, quantity)?;
+        match *value {
+            Payload::Null => ctx.release(point)?,
+            Payload::Bool(value) => ctx.set(point, value.into())?,
+            _ => ctx.set(point, order.number(quantity)?)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Keeping a simulation in step with the federation.
+
+mod inbox;
+mod outbox;
+
+use std::task::Poll;
+use std::time::Duration;
+
+use gridloom_core::{RunError, Simulation, Time};
+use serde::{Deserialize, Serialize};
+
+use self::inbox::Inbox;
+use self::outbox::Outbox;
+use super::link::Link;
+use super::plan::{Plan, Wiring};
+use super::session::Grant;
+
+/// A run's place in a federation. Dropped before it has [left](Self::leave), it fails the others.
+pub struct Federate {
+    link: Link,
+    wiring: Wiring,
+    inbox: Inbox,
+    outbox: Outbox,
+    granted: Time,
+    requested: Time,
+    synchronisations: u64,
+    leaving: bool,
+    warnings: Vec<String>,
+}
+
+/// What a run's part in a federation cost.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Membership {
+    /// The release of HELICS.
+    pub version: String,
+    /// How often time was granted.
+    pub synchronisations: u64,
+}
+
+impl Plan {
+    /// Begins to join the federation, without waiting for it.
+    pub fn join(self) -> Federate {
+        Federate::new(Link::open(self.setup), self.wiring)
+    }
+}
+
+impl Federate {
+    pub(super) fn new(link: Link, wiring: Wiring) -> Federate {
+        Federate {
+            link,
+            inbox: Inbox::new(&wiring),
+            outbox: Outbox::new(&wiring),
+            wiring,
+            granted: Time::ZERO,
+            requested: Time::ZERO,
+            synchronisations: 0,
+            leaving: false,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The first instant at which anything is known to happen.
+    pub fn next_time(&self, simulation: &Simulation) -> Time {
+        simulation.next_time().min(self.inbox.next_time()).min(self.outbox.next_sample())
+    }
+
+    /// A time after now, and not after `end`, before which all input is known. Gives nothing if
+    /// the federation has not granted one within `longest`; ask again.
+    pub fn secure(
+        &mut self,
+        simulation: &Simulation,
+        end: Time,
+        longest: Duration,
+    ) -> Result<Option<Time>, RunError> {
+        let now = simulation.now();
+        if self.settled() <= now {
+            if !self.link.is_waiting() {
+                // Nothing leaves sooner than this, unless input comes, which cuts the grant short.
+                let quiet = self.wiring.departure(self.next_time(simulation));
+                let mut request = self.outbox.take(self.granted);
+                let enough = self.wiring.base.grant_for(end);
+                self.requested = quiet.min(self.outbox.next_value()).min(enough);
+                request.seconds = Some(self.requested.secs_f64());
+                self.link.request(request);
+            }
+            if let Poll::Ready(grant) = self.link.poll(longest).map_err(failed(now))? {
+                self.accept(grant).map_err(failed(now))?;
+            }
+        }
+        Ok((self.settled() > now).then(|| self.settled().min(end)))
+    }
+
+    /// Everything stamped before this has come.
+    fn settled(&self) -> Time {
+        self.granted.saturating_sub(self.wiring.base.tick)
+    }
+
+    fn accept(&mut self, grant: Option<Grant>) -> Result<(), String> {
+        // A federate that has been halted is granted the end of time.
+        let grant = grant.filter(|grant| self.wiring.base.read(grant.seconds) <= self.requested);
+        let grant = grant
+            .ok_or_else(|| format!("{} has ended the federation", self.link.setup.broker()))?;
+        let granted = self.wiring.base.read(grant.seconds);
+        self.inbox.add(grant, self.settled(), &self.wiring)?;
+        self.granted = granted;
+        self.synchronisations += 1;
+        Ok(())
+    }
+
+    /// Runs the instant that the clock is at, which must be [secure](Self::secure).
+    pub fn run_instant(&mut self, simulation: &mut Simulation) -> Result<(), RunError> {
+        let now = simulation.now();
+        self.inbox.hand_in(simulation, &self.wiring).map_err(failed(now))?;
+        simulation.run_until(now + Time::TICK)?;
+        self.inbox.clear_trays(&self.wiring);
+        let earliest = self.granted.max(if self.link.is_waiting() { self.requested } else { now });
+        if self.wiring.departure(now) < earliest {
+            let why = "the run was changed from outside while it waited for the federation";
+            return Err(failed(now)(why.into()));
+        }
+        self.outbox.gather(now, simulation, &mut self.wiring, &self.link.setup).map_err(failed(now))
+    }
+
+    /// Leaves after a complete run, waiting at most `longest`. A hosted broker serves the others
+    /// until they finish. Tells whether that is over; if not, ask again.
+    pub fn leave(&mut self, longest: Duration) -> bool {
+        if !std::mem::replace(&mut self.leaving, true) {
+            self.link.request(self.outbox.take(self.granted));
+        }
+        if let (false, Err(why)) = (self.has_left(), self.link.poll(longest)) {
+            self.warnings.push(format!("after the end of this run, {why}"));
+            self.link.fail(&why);
+        }
+        self.has_left()
+    }
+
+    /// Whether it has left, or failed.
+    pub fn has_left(&self) -> bool {
+        self.link.is_closed()
+    }
+
+    /// Ends the federation with an error for every federate.
+    pub fn fail(&mut self, why: &str) {
+        self.link.fail(why);
+    }
+
+    /// Gives the cost, and what happened that was perhaps not meant. If it has not left, the
+    /// others learn that the run was stopped at `now`.
+    pub fn finish(mut self, now: Time) -> (Membership, Vec<String>) {
+        self.link.fail(&format!("its run was interrupted at {now}"));
+        let version = self.link.contacts.version.get().cloned().unwrap_or_default();
+        self.warnings.extend(self.inbox.warning());
+        (Membership { version, synchronisations: self.synchronisations }, self.warnings)
+    }
+}
+
+impl Wiring {
+    /// The stamp of what the instant `at` gives out.
+    fn departure(&self, at: Time) -> Time {
+        self.base.round_up(at + self.delay).max(self.base.grant_for(at + Time::TICK))
+    }
+}
+
+fn failed(at: Time) -> impl Fn(String) -> RunError {
+    move |error| RunError::Peer { at, error }
+}
+
+/// A message whose size on the network is not its length says so in its original destination,
+/// after this. HELICS carries that field without reading it.
+const SIZE_TAG: &str = "gridloom:bytes=";

@@ -1,0 +1,105 @@
+//! The run's end of a session: requests, and waits that are bounded.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use super::session::{Contacts, Grant, Request, Setup, serve};
+use super::watch::Watch;
+
+/// A wait this long starts a [`Watch`].
+const LONG_WAIT: Duration = Duration::from_millis(200);
+/// How long a failed session has to disconnect, before it is left to itself.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub(super) struct Link {
+    pub setup: Arc<Setup>,
+    pub contacts: Arc<Contacts>,
+    /// Gone once the federation has been failed.
+    requests: Option<Sender<Request>>,
+    grants: Receiver<Result<Grant, String>>,
+    /// When the open request was made.
+    asked: Option<Instant>,
+    watch: Option<Watch>,
+    closed: bool,
+}
+
+impl Link {
+    /// Begins to join, and returns at once.
+    pub fn open(setup: Setup) -> Link {
+        Link::served_by(setup, serve)
+    }
+
+    pub fn served_by(
+        setup: Setup,
+        serve: impl FnOnce(&Setup, &Contacts, &Receiver<Request>, &Sender<Result<Grant, String>>)
+        + Send
+        + 'static,
+    ) -> Link {
+        let (setup, contacts) = (Arc::new(setup), Arc::<Contacts>::default());
+        let ((requests, taken), (given, grants)) = (channel(), channel());
+        let shared = (setup.clone(), contacts.clone());
+        std::thread::spawn(move || serve(&shared.0, &shared.1, &taken, &given));
+        let requests = Some(requests);
+        Link { setup, contacts, requests, grants, asked: None, watch: None, closed: false }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.asked.is_some()
+    }
+
+    /// Whether the session is over, for better or worse.
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    pub fn request(&mut self, request: Request) {
+        self.asked = Some(Instant::now());
+        self.requests.as_ref().map(|requests| requests.send(request));
+    }
+
+    /// Waits at most `longest` for the answer: a grant, or nothing if the session has ended.
+    pub fn poll(&mut self, longest: Duration) -> Result<Poll<Option<Grant>>, String> {
+        let answer = match self.grants.recv_timeout(longest) {
+            Err(RecvTimeoutError::Timeout) => return self.check_patience().map(|()| Poll::Pending),
+            answer => answer.ok().transpose(),
+        };
+        self.asked = None;
+        self.closed = matches!(answer, Ok(None));
+        match (answer, self.watch.take().and_then(|watch| watch.lost())) {
+            (answer, None) => answer.map(Poll::Ready),
+            (Ok(_), Some(lost)) => Err(lost),
+            (Err(why), Some(lost)) => Err(format!("{lost}; {why}")),
+        }
+    }
+
+    fn check_patience(&mut self) -> Result<(), String> {
+        if self.asked.is_some_and(|asked| asked.elapsed() < LONG_WAIT) {
+            return Ok(());
+        }
+        let start = || Watch::start(self.setup.clone(), self.contacts.clone());
+        let (watch, timeout) = (self.watch.get_or_insert_with(start), self.setup.timeout);
+        if watch.standstill() < timeout {
+            return Ok(());
+        }
+        Err(format!("the federation has stood still for {timeout:?}: {}", watch.verdict()))
+    }
+
+    /// Ends the federation with an error, so that no federate goes on as if all were well.
+    pub fn fail(&mut self, why: &str) {
+        if std::mem::replace(&mut self.closed, true) {
+            return;
+        }
+        self.contacts.fail(&format!("the federate `{}` has stopped: {why}", self.setup.name));
+        (self.requests, self.watch) = (None, None);
+        let end = Instant::now() + GRACE;
+        while self.grants.recv_timeout(end.saturating_duration_since(Instant::now())).is_ok() {}
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.fail("its run ended early");
+    }
+}

@@ -1,0 +1,279 @@
+//! Checking a `[helics]` table against the run, and placing its agents. Nothing is joined here.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use gridloom_core::input::{Fault, Faults, Key};
+use gridloom_core::{AgentId, Assembly, Placement, PointId, Time};
+use rustc_hash::FxHashSet;
+
+use super::agents::{Receiver, StandIn, Tray};
+use super::session::{Interface, Setup};
+use super::spec::{HelicsSpec, PublicationSpec, ReceiverSpec, RemoteSpec, SubscriptionSpec};
+use super::time_base::TimeBase;
+use crate::outsider::{Arrival, Outsider};
+use crate::peer::wheel_library;
+
+/// The places of a table's agents, which are made first so that other tables can name them.
+pub struct Seats {
+    remotes: Vec<Remote>,
+    arrivals: mpsc::Receiver<Arrival>,
+}
+
+/// A checked `[helics]` table.
+pub struct Plan {
+    pub(super) setup: Setup,
+    pub(super) wiring: Wiring,
+}
+
+/// What the interfaces of a [`Setup`] are in the run, in the same order.
+pub(super) struct Wiring {
+    pub base: TimeBase,
+    pub delay: Time,
+    pub publications: Vec<Publication>,
+    pub subscriptions: Vec<Subscription>,
+    /// The agents that have endpoints, by rising id.
+    pub agents: Vec<AgentId>,
+    pub remotes: Vec<Remote>,
+    pub arrivals: mpsc::Receiver<Arrival>,
+}
+
+impl Wiring {
+    /// The remote that an agent stands for. They are placed in order.
+    pub fn remote_of(&self, agent: AgentId) -> Option<&Remote> {
+        self.remotes.binary_search_by_key(&agent, |it| it.agent).ok().map(|at| &self.remotes[at])
+    }
+}
+
+pub(super) struct Publication {
+    pub point: PointId,
+    pub every: Option<Time>,
+    pub tolerance: f64,
+    /// What other federates have, or soon will.
+    pub last: f64,
+}
+
+pub(super) struct Subscription {
+    pub name: String,
+    pub point: PointId,
+    pub scale: f64,
+}
+
+pub(super) struct Remote {
+    pub agent: AgentId,
+    pub endpoint: String,
+    pub tray: Tray,
+}
+
+impl HelicsSpec {
+    /// Places the agents of the table at `key`.
+    pub fn place(&self, key: &Key, run: &mut Assembly) -> Result<Seats, Faults> {
+        let (mut faults, (post, arrivals)) = (Faults::default(), mpsc::channel());
+        let remotes = each(&self.remote, key, "remote", &mut faults, |remote, key| {
+            remote.place(key, Outsider(post.clone()), run)
+        });
+        each(&self.receiver, key, "receiver", &mut faults, |receiver, key| {
+            receiver.place(key, run)
+        });
+        faults.or(Seats { remotes, arrivals })
+    }
+
+    /// Checks the rest, once every agent has its place. `find` finds a file that a key names.
+    pub fn plan(
+        &self,
+        key: &Key,
+        seats: Seats,
+        find: impl FnOnce(&Path, &Key) -> Result<PathBuf, Fault>,
+        run: &mut Assembly,
+    ) -> Result<Plan, Faults> {
+        let mut faults = Faults::default();
+        self.check_keys(key, &mut faults);
+        let broker = faults.keep(key.at("broker", host_and_port(&self.broker)));
+        let library = faults.keep(match &self.library {
+            Some(path) => find(path, &key.field("library")),
+            None => wheel_library("helics", "helics").map_err(|why| key.fault(why)),
+        });
+        let published =
+            each(&self.publication, key, "publication", &mut faults, |it, key| it.wire(key, run));
+        let subscribed =
+            each(&self.subscription, key, "subscription", &mut faults, |it, key| it.wire(key, run));
+        let agents = faults.keep(key.at("agents", self.with_endpoints(&seats, run)));
+        let (Some((host, port)), Some(library), Some(agents)) = (broker, library, agents) else {
+            return Err(faults);
+        };
+
+        let (published, publications): (_, Vec<_>) = published.into_iter().unzip();
+        let (subscribed, subscriptions) = subscribed.into_iter().unzip();
+        let base = TimeBase::reaching(run.duration() + self.delay);
+        let endpoint =
+            |id: &AgentId| format!("{}/{}", self.name, run.names().agents.name(id.index()));
+        let setup = Setup {
+            library: std::path::absolute(&library).unwrap_or(library),
+            name: self.name.clone(),
+            core: self.core,
+            host,
+            port,
+            federates: self.federates,
+            global_time: self.global_time,
+            listen: self.listen.clone(),
+            timeout: Duration::from_nanos(self.timeout.nanos()),
+            publications: published,
+            first_values: publications.iter().map(|it| it.last).collect(),
+            subscriptions: subscribed,
+            endpoints: agents.iter().map(endpoint).collect(),
+            remotes: self.remote.iter().map(|remote| remote.endpoint.clone()).collect(),
+        };
+        let Seats { remotes, arrivals } = seats;
+        let delay = self.delay;
+        let wiring = Wiring { base, delay, publications, subscriptions, agents, remotes, arrivals };
+        faults.or(Plan { setup, wiring })
+    }
+
+    fn check_keys(&self, key: &Key, faults: &mut Faults) {
+        let is_word = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+        let plain = self.name.starts_with(char::is_alphanumeric) && self.name.chars().all(is_word);
+        faults.keep(key.require("name", plain, "be made of letters, digits, `_`, `-` and `.`"));
+        faults.keep(key.require(
+            "listen",
+            is_host(&self.listen),
+            "be an address such as 127.0.0.1",
+        ));
+        let countable = self.federates.is_none_or(|count| (1..=1_000_000).contains(&count));
+        faults.keep(key.require("federates", countable, "be from 1 to 1000000"));
+        faults.keep(key.require("delay", self.delay > Time::TICK, "be at least 2ns"));
+        let timeouts = Time::from_secs(1)..=Time::from_secs(7 * 86_400);
+        faults.keep(key.require("timeout", timeouts.contains(&self.timeout), "be from 1s to 7d"));
+
+        let mut names = FxHashSet::default();
+        each(&self.publication, key, "publication", faults, |it, key| {
+            key.require("name", names.insert(it.name.clone()), "differ from the others")
+        });
+        let (mut endpoints, own) = (FxHashSet::default(), format!("{}/", self.name));
+        each(&self.remote, key, "remote", faults, |it, key| {
+            key.require(
+                "endpoint",
+                endpoints.insert(it.endpoint.clone()),
+                "differ from the others",
+            )?;
+            key.require("endpoint", !it.endpoint.starts_with(&own), "belong to another federate")
+        });
+    }
+
+    /// Without a remote nobody could write to an endpoint.
+    fn with_endpoints(&self, seats: &Seats, run: &Assembly) -> Result<Vec<AgentId>, String> {
+        let all = &run.names().agents;
+        let mut agents = match &self.agents {
+            Some(selection) => selection.expand(|selector| all.select(selector))?,
+            None if seats.remotes.is_empty() => Vec::new(),
+            None => (0..all.iter().len()).map(AgentId::from).collect(),
+        };
+        agents.extend(seats.remotes.iter().map(|remote| remote.agent));
+        agents.sort();
+        agents.dedup();
+        if agents.len() > MOST_ENDPOINTS {
+            return Err(format!(
+                "{} agents would get an endpoint, and the limit is {MOST_ENDPOINTS}; list in \
+                 `agents` those that talk with other federates",
+                agents.len()
+            ));
+        }
+        Ok(agents)
+    }
+}
+
+/// HELICS looks at every endpoint for each grant and each message.
+const MOST_ENDPOINTS: usize = 20_000;
+
+/// Builds each table of the array `field`.
+fn each<Spec, Built>(
+    tables: &[Spec],
+    key: &Key,
+    field: &str,
+    faults: &mut Faults,
+    mut build: impl FnMut(&Spec, &Key) -> Result<Built, Fault>,
+) -> Vec<Built> {
+    let built = |(index, table)| faults.keep(build(table, &key.field(field).index(index)));
+    tables.iter().enumerate().filter_map(built).collect()
+}
+
+impl RemoteSpec {
+    fn place(&self, key: &Key, outsider: Outsider, run: &mut Assembly) -> Result<Remote, Fault> {
+        require_name(key, "endpoint", &self.endpoint)?;
+        let (node, tray) = (key.at("node", run.node(&self.node))?, Tray::default());
+        let at = Placement { transport: self.transport, ..Placement::new(&self.name, node) };
+        let agent = run.add_agent(at, Box::new(StandIn { outsider, tray: tray.clone() }));
+        Ok(Remote { agent: key.at("name", agent)?, endpoint: self.endpoint.clone(), tray })
+    }
+}
+
+impl ReceiverSpec {
+    fn place(&self, key: &Key, run: &mut Assembly) -> Result<(), Fault> {
+        key.at("name", run.inventory())?;
+        let at = Placement::new(&self.name, key.at("node", run.node(&self.node))?);
+        let agent = key.at("name", run.add_agent(at, Box::new(Receiver)))?;
+        // Every device has this quantity, and wiring one wires all.
+        let wire = |device: &String| run.wire(agent, device, "enabled").map(drop);
+        key.at("devices", self.devices.iter().try_for_each(wire))
+    }
+}
+
+impl PublicationSpec {
+    fn wire(&self, key: &Key, run: &mut Assembly) -> Result<(Interface, Publication), Fault> {
+        require_name(key, "name", &self.name)?;
+        key.require("tolerance", self.tolerance >= 0.0, "be zero or more")?;
+        self.every.map(|every| key.require_period("every", every, run.duration())).transpose()?;
+        let grid = key.at("target", run.grid())?;
+        let point = key.at("target", grid.point(&self.target, &self.quantity))?;
+        let last = key.at("quantity", grid.read(Time::ZERO, point))?;
+        let unit = unit_of(grid.describe(point).quantity);
+        let publication = Publication { point, every: self.every, tolerance: self.tolerance, last };
+        Ok((Interface { name: self.name.clone(), unit }, publication))
+    }
+}
+
+impl SubscriptionSpec {
+    fn wire(&self, key: &Key, run: &mut Assembly) -> Result<(Interface, Subscription), Fault> {
+        require_name(key, "publication", &self.publication)?;
+        key.require("scale", self.scale.is_none_or(f64::is_finite), "be a finite number")?;
+        let grid = key.at("target", run.grid())?;
+        let point = key.at("target", grid.point(&self.target, &self.quantity))?;
+        let (info, name) = (grid.describe(point), self.publication.clone());
+        key.require("quantity", info.settable, "be one that can be set")?;
+        let unit = if self.scale.is_some() { "" } else { unit_of(info.quantity) };
+        let scale = self.scale.unwrap_or(1.0);
+        Ok((Interface { name: name.clone(), unit }, Subscription { name, point, scale }))
+    }
+}
+
+fn require_name(key: &Key, field: &str, name: &str) -> Result<(), Fault> {
+    key.require(field, !name.is_empty() && !name.contains(char::is_control), "be a name")
+}
+
+/// The unit that ends a quantity's name, as HELICS spells it.
+fn unit_of(quantity: &str) -> &'static str {
+    match quantity.rsplit('_').next().unwrap_or_default() {
+        "kw" => "kW",
+        "kvar" => "kVAR",
+        "kva" => "kVA",
+        "kwh" => "kWh",
+        "kv" => "kV",
+        "volts" => "V",
+        "amps" => "A",
+        "pu" => "pu",
+        "deg" => "deg",
+        _ => "",
+    }
+}
+
+fn is_host(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-.".contains(c);
+    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(is_allowed)
+}
+
+fn host_and_port(address: &str) -> Result<(String, u16), &'static str> {
+    let parts = address.trim_start_matches("tcp://").split_once(':');
+    let (host, port) = parts.filter(|(host, _)| is_host(host)).unwrap_or_default();
+    let port = port.parse().ok().filter(|port| (1..u16::MAX).contains(port));
+    Ok((host.into(), port.ok_or("write a host and a port, such as \"127.0.0.1:23404\"")?))
+}

@@ -1,0 +1,286 @@
+//! The thread that joins the federation and makes every call that can block. The run waits for
+//! it with a time-out, and so is never stuck inside HELICS.
+
+use std::net::{TcpStream, ToSocketAddrs};
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, Sender};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use gridloom_core::input::unknown;
+
+use super::api::{Api, Hub, Member, Parcel};
+use super::spec::CoreType;
+
+/// All that joining needs.
+pub(super) struct Setup {
+    pub library: PathBuf,
+    pub name: String,
+    pub core: CoreType,
+    pub host: String,
+    pub port: u16,
+    pub federates: Option<u32>,
+    pub global_time: bool,
+    pub listen: String,
+    pub timeout: Duration,
+    pub publications: Vec<Interface>,
+    pub first_values: Vec<f64>,
+    pub subscriptions: Vec<Interface>,
+    pub endpoints: Vec<String>,
+    pub remotes: Vec<String>,
+}
+
+/// A publication's name and unit. An empty unit stands for any.
+pub(super) struct Interface {
+    pub name: String,
+    pub unit: &'static str,
+}
+
+/// What to give out, and the time to ask for then. Without a time, the federate leaves.
+#[derive(Debug, Default)]
+pub(super) struct Request {
+    /// By publication.
+    pub values: Vec<(usize, f64)>,
+    /// By endpoint.
+    pub messages: Vec<(usize, Parcel)>,
+    pub seconds: Option<f64>,
+}
+
+/// The time granted, and what has come.
+#[derive(Debug, Default)]
+pub(super) struct Grant {
+    pub seconds: f64,
+    /// The subscription, the stamp and the value.
+    pub values: Vec<(usize, f64, f64)>,
+    /// By endpoint.
+    pub messages: Vec<(usize, Parcel)>,
+}
+
+/// What other threads may use of a session, once it is there.
+#[derive(Default)]
+pub(super) struct Contacts {
+    pub version: OnceLock<String>,
+    pub broker: OnceLock<Weak<Hub>>,
+    pub core: OnceLock<Weak<Hub>>,
+    /// Why the run has given up.
+    pub failure: OnceLock<String>,
+}
+
+impl Contacts {
+    /// The hosted broker, which outlasts the core, or else the core.
+    pub fn hub(&self) -> Option<Arc<Hub>> {
+        self.broker.get().or(self.core.get())?.upgrade()
+    }
+
+    /// Ends the federation with an error, which also ends any wait of the session.
+    pub fn fail(&self, why: &str) {
+        let why = self.failure.get_or_init(|| why.into());
+        let hubs = [&self.core, &self.broker].into_iter().filter_map(|hub| hub.get()?.upgrade());
+        hubs.for_each(|hub| hub.fail(why));
+    }
+}
+
+/// How long a core or broker has to pass on its last words, in milliseconds.
+const LAST_WORDS: i32 = 500;
+
+const RETRY: Duration = Duration::from_millis(20);
+
+/// HELICS's own time-outs come this much after the run's, which names the culprit. Besides, a
+/// broker that misses a core may take it to have finished.
+const HEAD_START: Duration = Duration::from_secs(10);
+
+/// Answers each request with a grant. `grants` closes when everything is disconnected.
+pub(super) fn serve(
+    setup: &Setup,
+    contacts: &Contacts,
+    requests: &Receiver<Request>,
+    grants: &Sender<Result<Grant, String>>,
+) {
+    let (mut hubs, mut member) = (Vec::new(), None);
+    let served = setup.connect(contacts, &mut hubs).and_then(|(api, core)| {
+        let member =
+            member.insert(Member::new(&core, setup.kind(), &setup.name).map_err(|why| {
+                format!("cannot join {} as `{}`: {why}", setup.broker(), setup.name)
+            })?);
+        contacts.failure.get().map_or(Ok(()), |why| Err(why.clone()))?;
+        setup.enter(&core, member)?;
+        for request in requests {
+            let Some(grant) = setup.exchange(api, member, &request)? else { break };
+            let _ = grants.send(Ok(grant));
+        }
+        Ok(())
+    });
+    if let Err(why) = served {
+        let _ = grants.send(Err(why));
+        // The run answers by failing the federation. Leaving first would look like success.
+        requests.iter().for_each(drop);
+    }
+    if contacts.failure.get().is_some() {
+        hubs.iter().for_each(|hub| _ = hub.ends_within(LAST_WORDS));
+    }
+    drop(member);
+    for mut hub in hubs.into_iter().rev() {
+        while contacts.failure.get().is_none() && !hub.ends_within(LAST_WORDS) {}
+        hub.disconnect();
+        // A thread that is still inside HELICS when the process ends would crash it.
+        while let Err(shared) = Arc::try_unwrap(hub) {
+            hub = shared;
+            std::thread::sleep(RETRY);
+        }
+    }
+}
+
+impl Setup {
+    pub fn broker(&self) -> String {
+        format!("the HELICS broker at {}:{}", self.host, self.port)
+    }
+
+    fn kind(&self) -> &'static str {
+        match self.core {
+            CoreType::Zmq => "zmq",
+            CoreType::Tcp => "tcp",
+            CoreType::TcpSs => "tcp_ss",
+        }
+    }
+
+    /// Adds to `hubs` the broker, if it is hosted, and the core.
+    fn connect(
+        &self,
+        contacts: &Contacts,
+        hubs: &mut Vec<Arc<Hub>>,
+    ) -> Result<(&'static Api, Arc<Hub>), String> {
+        let Setup { library, host, port, listen, .. } = self;
+        let api = Api::load(library).map_err(|why| {
+            format!("cannot use {} as HELICS's library: {why}", library.display())
+        })?;
+        contacts.version.get_or_init(|| api.version());
+        let ms = (self.timeout + HEAD_START).as_millis();
+        let common = format!("--loglevel=no_print --timeout={ms}ms --querytimeout={ms}ms");
+        if let Some(federates) = self.federates {
+            let timing = if self.global_time { "--globaltime" } else { "" };
+            let options = format!(
+                "{common} {timing} --networktimeout=1s --federates={federates} --terminate_on_error \
+                 --local_interface={host} --port={port} --reuse_address"
+            );
+            let broker = Hub::broker(api, self.kind(), &options).map_err(|why| {
+                format!("cannot start {}; is the port in use? HELICS says: {why}", self.broker())
+            })?;
+            hubs.push(Arc::new(broker));
+            contacts.broker.get_or_init(|| Arc::downgrade(&hubs[0]));
+        } else {
+            self.await_broker(contacts)?;
+        }
+        let options = format!(
+            "{common} --networktimeout={ms}ms --broker_address={host} --brokerport={port} \
+             --local_interface={listen} --reuse_address"
+        );
+        let core = Hub::core(api, self.kind(), &options)
+            .map_err(|why| format!("cannot reach {}: {why}", self.broker()))?;
+        let core = Arc::new(core);
+        contacts.core.get_or_init(|| Arc::downgrade(&core));
+        hubs.push(core.clone());
+        Ok((api, core))
+    }
+
+    /// HELICS would wait too, but could not be stopped.
+    fn await_broker(&self, contacts: &Contacts) -> Result<(), String> {
+        let addresses: Vec<_> = ((self.host.as_str(), self.port).to_socket_addrs())
+            .map_err(|error| format!("cannot find {}: {error}", self.broker()))?
+            .collect();
+        let listens = |address| TcpStream::connect_timeout(address, Duration::from_secs(1)).is_ok();
+        while !addresses.iter().any(listens) {
+            contacts.failure.get().map_or(Ok(()), |why| Err(why.clone()))?;
+            std::thread::sleep(RETRY);
+        }
+        Ok(())
+    }
+
+    fn enter(&self, core: &Hub, member: &mut Member) -> Result<(), String> {
+        self.register(member).and_then(|()| member.initialise()).map_err(reported)?;
+        self.check_connections(core, member)?;
+        // A federate that reads at time 0 gets the snapshot from which the run starts.
+        let mut values = self.first_values.iter().enumerate();
+        let published = values.try_for_each(|(index, &value)| member.publish(index, value));
+        published.and_then(|()| member.execute()).map_err(reported)
+    }
+
+    fn register(&self, member: &mut Member) -> Result<(), String> {
+        self.publications.iter().try_for_each(|it| member.add_publication(&it.name, it.unit))?;
+        self.endpoints.iter().try_for_each(|name| member.add_endpoint(name))?;
+        self.subscriptions.iter().enumerate().try_for_each(|(index, it)| {
+            member.add_subscription(&it.name, &format!("{}:subscription{index}", self.name))
+        })
+    }
+
+    /// HELICS itself lets a name that nobody has registered pass with a warning.
+    fn check_connections(&self, core: &Hub, member: &Member) -> Result<(), String> {
+        let published = self.subscriptions.iter().map(|it| &it.name);
+        self.check_names(core, "publication", published)?;
+        self.check_names(core, "endpoint", self.remotes.iter())?;
+        for (index, Interface { name, unit }) in self.subscriptions.iter().enumerate() {
+            let (_, given) = member.source_of(index);
+            if !(unit.is_empty() || given.is_empty() || given.eq_ignore_ascii_case(unit)) {
+                return Err(format!(
+                    "the publication `{name}` is in {given}, not {unit}; give its subscription a \
+                     `scale`"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_names<'a>(
+        &self,
+        core: &Hub,
+        kind: &str,
+        mut names: impl Iterator<Item = &'a String>,
+    ) -> Result<(), String> {
+        let mut known: Vec<String> = serde_json::from_value(core.ask("root", &format!("{kind}s")))
+            .map_err(|_| format!("{} does not list its {kind}s", self.broker()))?;
+        known.sort();
+        let Some(absent) = names.find(|name| known.binary_search(name).is_err()) else {
+            return Ok(());
+        };
+        Err(format!(
+            "in the federation {}",
+            unknown(kind, absent, known.iter().map(String::as_str))
+        ))
+    }
+
+    fn exchange(
+        &self,
+        api: &Api,
+        member: &Member,
+        request: &Request,
+    ) -> Result<Option<Grant>, String> {
+        for &(publication, value) in &request.values {
+            member.publish(publication, value).map_err(reported)?;
+        }
+        for (endpoint, parcel) in &request.messages {
+            member.send(*endpoint, parcel).map_err(reported)?;
+        }
+        let Some(seconds) = request.seconds else { return Ok(None) };
+        let mut grant =
+            Grant { seconds: member.request(seconds).map_err(reported)?, ..Grant::default() };
+        let received = |endpoint| std::iter::from_fn(move || member.receive(endpoint));
+        for endpoint in 0..self.endpoints.len() {
+            grant.messages.extend(received(endpoint).map(|parcel| (endpoint, parcel)));
+        }
+        for (index, Interface { name, .. }) in self.subscriptions.iter().enumerate() {
+            for mut parcel in received(self.endpoints.len() + index) {
+                let value = api.number_in(&mut parcel.data).ok_or_else(|| {
+                    let (kind, _) = member.source_of(index);
+                    format!(
+                        "the publication `{name}`, of type `{kind}`, gave what is not one number"
+                    )
+                })?;
+                grant.values.push((index, parcel.seconds, value));
+            }
+        }
+        Ok(Some(grant))
+    }
+}
+
+fn reported(why: String) -> String {
+    format!("HELICS reports: {why}")
+}

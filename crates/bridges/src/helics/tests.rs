@@ -1,0 +1,171 @@
+//! A federate against a mock session, which uses all the freedom that HELICS has.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
+
+use gridloom_core::input::Key;
+use gridloom_core::{Assembly, Names, Random, Recorder, RunError, Simulation, Time};
+use gridloom_network::{NetworkSpec, Sources};
+
+use super::api::Parcel;
+use super::link::Link;
+use super::session::{Grant, Request};
+use super::{Federate, HelicsSpec, Plan};
+
+const END: Time = Time::from_millis(100);
+const LATENCY: Time = Time::from_millis(3);
+const TABLE: &str = r#"
+    broker = "127.0.0.1:1"
+    library = "none"
+    timeout = "1s"
+    remote = [
+      { name = "a", node = "left", endpoint = "x/a" },
+      { name = "b", node = "left", endpoint = "x/b" },
+      { name = "c", node = "right", endpoint = "x/c" },
+    ]"#;
+/// The endpoint of the remote `c`.
+const C: usize = 2;
+
+struct NoRecorder;
+
+impl Recorder for NoRecorder {}
+
+type Grants = Sender<Result<Grant, String>>;
+
+fn federate(
+    serve: impl FnOnce(&Receiver<Request>, &Grants) + Send + 'static,
+) -> (Federate, Simulation) {
+    let network: NetworkSpec = toml::from_str(&format!("ideal.delay = '{LATENCY}'")).unwrap();
+    let sources = Sources { inventory: None, tables: None };
+    let description = network.describe(&mut Names::default().nodes, sources).unwrap();
+    let network = gridloom_network::build(&description, 1).unwrap().network;
+    let mut run = Assembly::new(END, 1, None, network, Default::default());
+    run.make_nodes_by_naming();
+    let (spec, key) = (toml::from_str::<HelicsSpec>(TABLE).unwrap(), Key::new("helics"));
+    let seats = spec.place(&key, &mut run).unwrap();
+    let Plan { setup, wiring } =
+        spec.plan(&key, seats, |path, _| Ok(path.into()), &mut run).unwrap();
+    let link = Link::served_by(setup, |_, _, requests, grants| serve(requests, grants));
+    (Federate::new(link, wiring), run.start(Box::new(NoRecorder)))
+}
+
+fn drive(
+    federate: &mut Federate,
+    simulation: &mut Simulation,
+    slice: Time,
+) -> Result<(), RunError> {
+    while !simulation.is_complete() {
+        let end = simulation.now().next_multiple(slice).min(END);
+        let Some(horizon) = federate.secure(simulation, end, Duration::from_millis(50))? else {
+            continue;
+        };
+        simulation.run_until(federate.next_time(simulation).min(horizon))?;
+        if simulation.now() < horizon {
+            federate.run_instant(simulation)?;
+        }
+    }
+    while !federate.leave(Duration::from_millis(50)) {}
+    Ok(())
+}
+
+fn parcel(peer: &str, id: i32, at: Time) -> Parcel {
+    let data = format!("{peer} {id}").into_bytes();
+    Parcel { peer: peer.into(), id, seconds: at.secs_f64(), data, ..Parcel::default() }
+}
+
+fn stamp(parcel: &Parcel) -> Time {
+    Time::from_secs_f64(parcel.seconds)
+}
+
+/// Hands over each message at any grant from its stamp to 2 ns later, and in any order.
+fn racing(
+    seed: u64,
+    mut pending: Vec<Parcel>,
+    sent: Sender<Parcel>,
+) -> impl FnOnce(&Receiver<Request>, &Grants) {
+    move |requests, grants| {
+        let (mut random, mut granted) = (Random::new(seed, "race"), Time::ZERO);
+        for Request { messages, seconds, .. } in requests {
+            for (_, parcel) in messages.into_iter().filter(|(_, parcel)| stamp(parcel) >= granted) {
+                sent.send(parcel).unwrap();
+            }
+            let Some(requested) = seconds.map(Time::from_secs_f64) else { return };
+            let first = pending.iter().map(stamp).min().unwrap_or(Time::MAX);
+            granted = first.min(requested).max(granted + Time::TICK);
+            let is_due = |it: &mut Parcel| {
+                stamp(it) + Time::TICK < granted || (stamp(it) <= granted && random.chance(0.5))
+            };
+            let mut messages: Vec<_> = pending.extract_if(.., is_due).map(|it| (C, it)).collect();
+            if random.chance(0.5) {
+                messages.reverse();
+            }
+            grants
+                .send(Ok(Grant { seconds: granted.secs_f64(), values: Vec::new(), messages }))
+                .unwrap();
+        }
+    }
+}
+
+#[test]
+fn neither_races_nor_slices_change_what_comes_out() {
+    // Some are sent at the very instant that earlier ones arrive, or next to it.
+    let times =
+        (0..20).flat_map(|round| [0, 0, 1, 2].map(|ns| LATENCY * round + Time::from_nanos(ns)));
+    let mut incoming: Vec<_> = times
+        .zip(0..)
+        .flat_map(|(at, id)| [parcel("x/b", id, at), parcel("x/a", id, at)])
+        .collect();
+    incoming.sort_by_key(|it| (stamp(it), it.peer.clone(), it.id));
+    let delayed = |it: &Parcel| (stamp(it) + LATENCY + Time::from_nanos(2), it.data.clone());
+    let expected: Vec<_> = incoming.iter().map(delayed).collect();
+
+    for (seed, slice) in
+        (0..).zip([END, LATENCY, LATENCY + Time::TICK, Time::from_micros(777)].repeat(3))
+    {
+        let (sent, outgoing) = channel();
+        let (mut federate, mut simulation) = federate(racing(seed, incoming.clone(), sent));
+        drive(&mut federate, &mut simulation, slice).unwrap();
+        let got: Vec<_> = outgoing.iter().map(|it| (stamp(&it), it.data)).collect();
+        assert_eq!(got, expected, "seed {seed}");
+    }
+}
+
+/// The error of a run whose third request gets `answer`.
+fn error_after(answer: fn(f64) -> Option<Grant>) -> String {
+    let (mut federate, mut simulation) = federate(move |requests, grants| {
+        for (index, request) in requests.iter().enumerate() {
+            let seconds = request.seconds.unwrap_or_default();
+            let grant = if index < 2 {
+                Some(Grant { seconds, ..Grant::default() })
+            } else {
+                answer(seconds)
+            };
+            grant.map(|grant| grants.send(Ok(grant)));
+        }
+    });
+    drive(&mut federate, &mut simulation, Time::from_millis(10)).unwrap_err().to_string()
+}
+
+#[test]
+fn a_message_from_the_past_fails_the_run() {
+    let error = error_after(|seconds| {
+        let messages = vec![(C, parcel("x/a", 1, Time::from_nanos(9_999_999)))];
+        Some(Grant { seconds, messages, ..Grant::default() })
+    });
+    assert!(
+        error.contains("at 10ms: causality error: what `x/a` sent is stamped 9.999999ms"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_halted_federation_does_not_pass_for_a_finished_one() {
+    let error = error_after(|_| Some(Grant { seconds: 9_223_372_036.854_774, ..Grant::default() }));
+    assert!(error.contains("broker at 127.0.0.1:1 has ended the federation"), "{error}");
+}
+
+#[test]
+fn silence_ends_the_run() {
+    let error = error_after(|_| None);
+    assert!(error.contains("stood still for 1s: the HELICS broker at 127.0.0.1:1"), "{error}");
+}

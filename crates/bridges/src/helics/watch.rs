@@ -1,0 +1,156 @@
+//! Asking the federation, during a long wait, whether it moves and who holds it up.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::api::Hub;
+use super::session::{Contacts, Setup};
+
+/// The pause before each round of questions.
+const PAUSE: Duration = Duration::from_millis(250);
+/// A core answers by itself, however busy its federate is. One that takes this long is gone.
+const SILENCE: Duration = Duration::from_secs(2);
+/// Of the federates at fault, only so many are named.
+const MOST_NAMED: usize = 5;
+
+/// Asks on a thread of its own, since a question to the dead blocks. Dropping it ends the thread.
+pub(super) struct Watch(Arc<Mutex<Findings>>);
+
+struct Findings {
+    /// Changes as the federation moves on.
+    state: String,
+    moved: Instant,
+    /// Who has yet to answer a question, and since when.
+    asked: Option<(String, Instant)>,
+    /// Who holds the federation up, by the last round.
+    verdict: String,
+}
+
+impl Watch {
+    pub fn start(setup: Arc<Setup>, contacts: Arc<Contacts>) -> Watch {
+        let (moved, verdict) = (Instant::now(), format!("{} does not answer", setup.broker()));
+        let findings = Findings { state: String::new(), moved, asked: None, verdict };
+        let shared = Arc::new(Mutex::new(findings));
+        let asker = Asker { setup, findings: Arc::downgrade(&shared) };
+        std::thread::spawn(move || {
+            while asker.findings.strong_count() > 0 {
+                contacts.hub().and_then(|hub| asker.round(&hub));
+                std::thread::sleep(PAUSE);
+            }
+        });
+        Watch(shared)
+    }
+
+    /// How long nothing has moved.
+    pub fn standstill(&self) -> Duration {
+        lock(&self.0).moved.elapsed()
+    }
+
+    /// Who has been asked, and is long overdue.
+    pub fn silent(&self) -> Option<String> {
+        self.unanswered_for(SILENCE)
+    }
+
+    /// Who is silent, and stays so. A broker may drop a core that has died and let the others go
+    /// on; a core that was only suspended answers as the grant comes.
+    pub fn lost(&self) -> Option<String> {
+        self.silent()?;
+        std::thread::sleep(SILENCE / 2);
+        self.silent()
+    }
+
+    /// Why the federation stands still.
+    pub fn verdict(&self) -> String {
+        self.unanswered_for(PAUSE).unwrap_or_else(|| lock(&self.0).verdict.clone())
+    }
+
+    fn unanswered_for(&self, time: Duration) -> Option<String> {
+        let (who, since) = lock(&self.0).asked.clone()?;
+        (since.elapsed() >= time).then(|| format!("{who} does not answer"))
+    }
+}
+
+fn lock(findings: &Mutex<Findings>) -> MutexGuard<'_, Findings> {
+    findings.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Asker {
+    setup: Arc<Setup>,
+    findings: Weak<Mutex<Findings>>,
+}
+
+impl Asker {
+    fn round(&self, hub: &Hub) -> Option<()> {
+        let overview = self.ask(hub, self.setup.broker(), "root", "current_state")?;
+        let members = overview["federates"].as_array()?.iter();
+        let present = members.filter(|it| it["state"] != "disconnected");
+        let names: Vec<_> = present.filter_map(|it| it["attributes"]["name"].as_str()).collect();
+        let (state, verdict) = match overview["state"] == "operating" {
+            true => self.look_at_clocks(hub, &names)?,
+            false => (names.join(" "), self.who_is_awaited(&names)),
+        };
+        self.note(|findings| {
+            if findings.state != state {
+                findings.moved = Instant::now();
+            }
+            (findings.state, findings.verdict) = (state, verdict);
+        })
+    }
+
+    fn who_is_awaited(&self, names: &[&str]) -> String {
+        let joined = some_of(names.iter().map(|name| format!("`{name}`")).collect());
+        match self.setup.federates {
+            Some(all) if names.len() < all as usize => {
+                format!("only {} of {all} federates joined: {joined}", names.len())
+            }
+            _ => format!("a federate has yet to join or to initialise; those here are {joined}"),
+        }
+    }
+
+    /// While this federate waits, only the time that it is allowed counts as progress.
+    fn look_at_clocks(&self, hub: &Hub, names: &[&str]) -> Option<(String, String)> {
+        let (mut own, mut all, mut busy) = (None, String::new(), Vec::new());
+        for &name in names {
+            let who = format!("the federate `{name}`");
+            let clock = self.ask(hub, who.clone(), name, "current_time")?;
+            let Some(granted) = clock["granted_time"].as_f64() else { continue };
+            all += &format!("{granted} ");
+            if name == self.setup.name {
+                own = Some(clock["allow"].to_string());
+            } else if granted < 0.0 {
+                busy.push(format!("{who} does not enter executing mode"));
+            } else if clock["exec"].as_f64() <= Some(granted)
+                || clock["requested_time"].as_f64() <= Some(granted)
+            {
+                busy.push(format!("{who} stays at {granted} s"));
+            }
+        }
+        let verdict =
+            if busy.is_empty() { "all wait for each other".into() } else { some_of(busy) };
+        Some((own.unwrap_or(all), verdict))
+    }
+
+    /// Gives nothing once somebody has been silent, who then stays on record.
+    fn ask(&self, hub: &Hub, who: String, target: &str, question: &str) -> Option<Value> {
+        let since = Instant::now();
+        self.note(|it| it.asked.is_none().then(|| it.asked = Some((who, since))))??;
+        let answer = hub.ask(target, question);
+        if answer.is_null() && since.elapsed() >= SILENCE {
+            return None;
+        }
+        self.note(|findings| findings.asked = None).map(|()| answer)
+    }
+
+    fn note<T>(&self, change: impl FnOnce(&mut Findings) -> T) -> Option<T> {
+        self.findings.upgrade().map(|findings| change(&mut lock(&findings)))
+    }
+}
+
+fn some_of(items: Vec<String>) -> String {
+    match items.split_at_checked(MOST_NAMED) {
+        Some((named, rest @ [_, ..])) => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => items.join(", "),
+    }
+}

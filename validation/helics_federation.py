@@ -1,0 +1,316 @@
+#!/usr/bin/env python3
+"""Run gridloom in HELICS federations, and compare with arithmetic and with single runs."""
+
+import argparse
+import json
+import math
+import random
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import helics_failures
+from helics_stage import (
+    HERE,
+    Ended,
+    MissError,
+    Stage,
+    expect,
+    from_page,
+    hear,
+    nanoseconds,
+    order,
+    report,
+    send,
+)
+
+STUDY = from_page("study.toml")
+# UDP, IPv4, and Ethernet with its preamble and checksum.
+HEADER_BYTES = 8 + 20 + 26
+VOLTAGE_TOLERANCE = 1e-6
+HEAD_TOLERANCE = 1e-5
+
+
+def crossing_ns(size: int) -> int:
+    """The time over the page's link: 1 Mbit/s and 5 ms."""
+    return (size + HEADER_BYTES) * 8000 + 5_000_000
+
+
+def voltage_pu(kw: float) -> float:
+    """At a constant power behind the page's resistance, v (1 - v) = P R / V^2."""
+    return (1 + math.sqrt(1 - 4 * kw * 1e3 * 4.0001 / 11e3**2)) / 2
+
+
+def actions(run: Ended) -> list[tuple[int, float]]:
+    return [(nanoseconds(row["time_s"]), float(row["value"])) for row in run.table("actions")]
+
+
+def python_controls_a_load(stage: Stage) -> str:
+    stage.write("controller.py", from_page("controller.py"))
+    controller = stage.start([sys.executable, "controller.py"])
+    run = stage.completed(stage.run("study", STUDY))
+    delay = crossing_ns(len('{"device": "load.plant", "kw": 800}'))
+    expect(actions(run) == [(10**9 + delay, 800), (2 * 10**9 + delay, 400)], actions(run))
+    seen = [float(line) for line in controller.communicate()[0].split()]
+    recorded = [float(row["v_pu:plant.1"]) for row in run.table("grid")]
+    true = [voltage_pu(kw) for kw in (1200, 800, 400)] * 2
+    worst = max(abs(a - b) for a, b in zip(seen + recorded, true, strict=True))
+    expect(worst <= VOLTAGE_TOLERANCE, worst)
+    return f"arrivals exact; voltages within {worst:.1e} pu"
+
+
+def messages_pass_through(stage: Stage, *, rerouted: bool) -> str:
+    scenario = STUDY + (
+        '[[event]]\nat = "1s"\nuntil = "1.5s"\ncut = ["control", "plant"]\n'
+        '[[event]]\nat = "2s"\ncompromise = { node = "plant", falsify = { field = "kw", '
+        "scale = 2 } }\n"
+    )
+    texts = [bytes(range(256)), b"lost", b'{ "voltage" : 1.50 }  ', b'{ "kw": 1.25, "a": [1] }']
+    times = [0, 1, 1.5, 2.75]
+    to = "meter/in" if rerouted else "gridloom/meter"
+    sender = stage.federate(
+        endpoints=["controller/out"],
+        reroute={"controller/out": "gridloom/plant"} if rerouted else {},
+        steps=[send(at, to, text) for at, text in zip(times, texts, strict=True)],
+    )
+    meter = stage.federate("meter", endpoints=["meter/in"])
+    remotes = (
+        'helics.remote=[{name="controller", node="control", endpoint="controller/out"}, '
+        '{name="meter", node="plant", endpoint="meter/in"}]'
+    )
+    run = stage.completed(stage.run("study", scenario, remotes, "helics.federates=3"))
+    expect(report(sender)["error"] is None, "the sender failed")
+    got = [
+        (round(stamp * 1e9), round(granted * 1e9), source, origin, bytes.fromhex(data))
+        for stamp, granted, _, source, origin, data in report(meter)["messages"]
+    ]
+    wanted = []
+    for index, text in [(0, texts[0]), (2, texts[2]), (3, b'{"kw":2.5,"a":[1]}')]:
+        at = round(times[index] * 1e9) + crossing_ns(len(texts[index])) + 2
+        wanted.append((at, at, "gridloom/controller", "controller/out", text))
+    expect(got == wanted, got)
+    expect(run.json("summary")["messages"]["lost"] == 1, "the cut lost nothing")
+    return "stamps exact; bytes intact, lost or falsified as the events say"
+
+
+def values_keep_their_stamps(stage: Stage, core: str) -> str:
+    stamps = [0, 1, 1.000000001, 1.000000002, 1.5, 2]
+    values = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+    steps = [[at, "publish", "mw", value] for at, value in zip(stamps, values, strict=True)]
+    steps += [[2.25, "publish", "int", 700], [2.5, "publish", "text", "800"]]
+    steps += [[2.75, "publish", "on", False]]
+    kinds = {"mw": ["double", "MW"], "int": ["int", "kW"], "text": ["string", ""]}
+    partner = stage.federate(
+        core=core, publications=kinds | {"on": ["bool", ""]}, subscriptions={"w": "W"}, steps=steps
+    )
+    scenario = f"""
+        duration = "3s"
+        grid.feeder = "feeder.dss"
+        [helics]
+        broker = "{stage.address}"
+        federates = 2
+        core = "{core}"
+        publication = [{{ name = "w", target = "load.plant", quantity = "kw", every = "1s" }}]
+        subscription = [
+          {{ publication = "mw", target = "load.plant", quantity = "kw", scale = 1000 }},
+          {{ publication = "int", target = "load.plant", quantity = "kw" }},
+          {{ publication = "text", target = "load.plant", quantity = "kw" }},
+          {{ publication = "on", target = "load.plant", quantity = "enabled" }},
+        ]"""
+    run = stage.completed(stage.run("study", scenario))
+    wanted = zip([*stamps, 2.25, 2.5, 2.75], [*range(100, 900, 100), 0], strict=True)
+    expect(actions(run) == [(round(at * 1e9), kw) for at, kw in wanted], actions(run))
+    seen = [round(watts) for _, _, watts in report(partner)["values"]]
+    expect(seen == [1_200_000, 100_000, 200_000, 600_000], seen)
+    return "9 set-points exact, 3 of them 1 ns apart"
+
+
+def a_year_is_exact(stage: Stage) -> str:
+    late = 31_000_000.25
+    stage.federate(endpoints=["controller/out"], steps=[order(late, 800)], end=late + 1)
+    run = stage.completed(stage.run("study", STUDY, "duration=365d"))
+    expect(actions(run) == [(31_000_000_250_000_000 + crossing_ns(35), 800)], actions(run))
+    return "an arrival on day 359 exact"
+
+
+def split_like_one(stage: Stage, count: int, delay_ns: int) -> str:
+    """In a ring, each run's dispatch orders the next one's load; many orders share an instant."""
+    draw, names = random.Random(count), [f"run{index}" for index in range(count)]
+    times = sorted(draw.randrange(30) * 10**7 + draw.randrange(3) for _ in range(100))
+    head = 'duration = "2s"\ngrid.feeder = "feeder.dss"\nrecord.every = "change"\n'
+
+    def network(end: str, ns: int) -> str:
+        nodes = ", ".join(
+            f'{{ name = "{node}" }}' for node in sorted({"control", end, "gate", "plant"})
+        )
+        return f"""
+            network.node = [{nodes}]
+            network.link = [
+              {{ between = ["control", "{end}"], rate = "1Mbps", delay = "{ns}ns" }},
+              {{ between = ["gate", "plant"], rate = "2Mbps", delay = "1ms" }},
+            ]
+            """
+
+    def dispatch(name: str, to: str) -> str:
+        kws = random.Random(name)
+        rows = (f"{at / 1e9:.9f},{to},load.plant,{kws.randrange(1000)}\n" for at in times)
+        stage.write(f"{name}-{to}.csv", "time_s,to,device,kw\n" + "".join(rows))
+        table = f'name = "operator"\nnode = "control"\norders = "{name}-{to}.csv"\nsize = 20\n'
+        return f'[[agents.dispatch]]\n{table}agents = ["next"]\n'
+
+    runs = []
+    for index, name in enumerate(names):
+        before, after = names[index - 1], names[(index + 1) % count]
+        scenario = f"""{head}{network("far", 5_000_000 - delay_ns)}{dispatch(name, "next")}
+            [helics]
+            name = "{name}"
+            broker = "{stage.address}"
+            {f"federates = {count}" if index == 0 else ""}
+            delay = "{delay_ns}ns"
+            receiver = [{{ name = "plant", node = "plant" }}]
+            remote = [
+              {{ name = "next", node = "far", endpoint = "{after}/plant" }},
+              {{ name = "previous", node = "gate", endpoint = "{before}/operator" }},
+            ]"""
+        runs.append(stage.run(name, scenario))
+    for index, run in enumerate([stage.completed(run) for run in runs]):
+        whole = head + network("gate", 5_000_000) + dispatch(names[index - 1], "plant")
+        one = stage.completed(stage.run(f"one{index}", whole))
+        expect(len(actions(one)) == len(times), "the single run lost orders")
+        expect(actions(run) == actions(one), f"{names[index]} has other arrivals")
+        expect(run.table("grid") == one.table("grid"), f"{names[index]} has another grid.csv")
+    return f"{count * len(times)} arrivals and every grid.csv equal those of one process"
+
+
+def feeder_head(stage: Stage) -> str:
+    lateral = (
+        "new line.lateral bus1=plant bus2=farm r1=1 x1=2 r0=1 x0=2 c1=0 c0=0\n"
+        "new load.farm bus1=farm kv=11 kw=300 pf=0.9 vminpu=0.8\n"
+    )
+    upper = from_page("feeder.dss").replace("kw=1200", "kw=600 vminpu=0.8")
+    link = "new load.below bus1=plant kv=11 kw=1 kvar=0 vminpu=0.8\n"
+    source = "new circuit.below bus1=plant basekv=11 r1=0.0001 x1=0 r0=0.0001 x0=0\n"
+    stage.write("whole.dss", upper.replace("set volt", lateral + "set volt"))
+    stage.write("upper.dss", upper.replace("set volt", link + "set volt"))
+    stage.write("lower.dss", f"{source}{lateral}set voltagebases=[11]\ncalcvoltagebases\n")
+
+    def scenario(name: str, bus: str) -> str:
+        step = (
+            'event = [{ at = "1s", set = { device = "load.farm", quantity = "kw", value = 900 } }]'
+        )
+        return f"""
+            duration = "2s"
+            grid = {{ feeder = "{name}.dss", tolerance = 1e-9 }}
+            record = {{ every = "0.75s", voltages = ["{bus}.1"] }}
+            {step if bus == "farm" else ""}
+            """
+
+    def joined(name: str) -> str:
+        return f'[helics]\nname = "{name}"\nbroker = "{stage.address}"\n'
+
+    above = """federates = 2
+        publication = [{ name = "v", target = "bus.plant", quantity = "v_pu" }]
+        subscription = [
+          { publication = "p", target = "load.below", quantity = "kw" },
+          { publication = "q", target = "load.below", quantity = "kvar" },
+        ]"""
+    below = """
+        subscription = [{ publication = "v", target = "vsource.source", quantity = "pu" }]
+        publication = [
+          { name = "p", target = "grid", quantity = "source_kw" },
+          { name = "q", target = "grid", quantity = "source_kvar" },
+        ]"""
+    runs = [
+        stage.run("upper", scenario("upper", "plant") + joined("upper") + above),
+        stage.run("lower", scenario("lower", "farm") + joined("lower") + below),
+        stage.run("whole", scenario("whole", "farm")),
+    ]
+    _, lower, whole = (stage.completed(run).table("grid")[1:3] for run in runs)
+    pairs = [[float(row["v_pu:farm.1"]) for row in rows] for rows in zip(lower, whole, strict=True)]
+    worst = max(abs(split - one) for split, one in pairs)
+    expect(worst <= HEAD_TOLERANCE and pairs[0][1] - pairs[1][1] > 0.01, pairs)
+    return f"within {worst:.1e} pu of the joined feeder"
+
+
+def paced_like_unpaced(stage: Stage) -> str:
+    results = []
+    for name, options in [("fast", []), ("paced", ["--real-time=3"])]:
+        stage.federate(endpoints=["controller/out"], steps=[order(1, 800), order(2, 400)])
+        run = stage.completed(stage.run(name, STUDY, *options))
+        files = ["messages.csv", "actions.csv", "grid.csv", "summary.json", "scenario.toml"]
+        results.append([(run.folder / file).read_bytes() for file in files])
+    expect(results[0] == results[1], "pacing changed the results")
+    expect(run.json("timing")["wall_s"] >= 1, "the run was not paced")
+    return "the same bytes"
+
+
+def slow_is_not_stalled(stage: Stage) -> str:
+    """The partner takes longer than the time-out, both before the run's end and after it."""
+    steps = [[at, "sleep", 1] for at in (1, 2, 3, 4, 601, 602, 603, 604)]
+    partner = stage.federate(endpoints=["controller/out"], steps=steps, end=605)
+    stage.completed(stage.run("study", STUDY, "helics.timeout=3s", "duration=600s"))
+    expect(report(partner)["error"] is None, "the broker left too soon")
+    return "both complete"
+
+
+def loopback_only(stage: Stage, core: str) -> str:
+    steps = [[1, "say", "running"], [1, "sleep", 60]]
+    partner = stage.federate(core=core, endpoints=["controller/out"], steps=steps)
+    run = stage.run("study", STUDY, f"helics.core={core}")
+    hear(partner, "running")
+    lines = stage.start(["ss", "-Hltunp"]).communicate()[0].splitlines()
+    addresses = [line.split()[4] for line in lines if f"pid={run.pid}," in line]
+    expect(stage.address in addresses, addresses)
+    expect(all(address.startswith("127.0.0.1:") for address in addresses), addresses)
+    return f"{len(addresses)} listening, all on 127.0.0.1"
+
+
+Case = Callable[[Stage], str]
+CORES = ["zmq", "tcp", "tcp_ss"]
+CASES: dict[str, Case] = {
+    "a Python federate controls a load": python_controls_a_load,
+    "messages pass through": partial(messages_pass_through, rerouted=False),
+    "rerouted messages pass through": partial(messages_pass_through, rerouted=True),
+    **{f"values, on {core}": partial(values_keep_their_stamps, core=core) for core in CORES},
+    "a year": a_year_is_exact,
+    "two runs, delay 2 ns": partial(split_like_one, count=2, delay_ns=2),
+    "two runs, delay 2 ms": partial(split_like_one, count=2, delay_ns=2_000_000),
+    "three runs, delay 2 ns": partial(split_like_one, count=3, delay_ns=2),
+    "a feeder below another": feeder_head,
+    "in real time": paced_like_unpaced,
+    "a slow federate": slow_is_not_stalled,
+    **{f"sockets, on {core}": partial(loopback_only, core=core) for core in CORES},
+    **helics_failures.CASES,
+}
+
+
+def attempt(gridloom: Path, case: Case) -> tuple[bool, str]:
+    with tempfile.TemporaryDirectory() as folder, Stage(gridloom, Path(folder)) as stage:
+        try:
+            return True, case(stage)
+        except (MissError, OSError, json.JSONDecodeError) as miss:
+            return False, repr(miss)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gridloom", type=Path, default=HERE.parent / "target/release/gridloom")
+    parser.add_argument("--only", default="", help="run the cases whose name holds this")
+    args = parser.parse_args()
+    cases = {name: case for name, case in CASES.items() if args.only in name}
+    failed = 0
+    # Most cases mostly wait.
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(partial(attempt, args.gridloom.resolve()), cases.values())
+        for name, (passed, text) in zip(cases, results, strict=True):
+            print(f"{name:36} {'ok' if passed else 'FAILED':6} {text}", flush=True)
+            failed += not passed
+    print(f"{len(cases) - failed} passed, {failed} failed")
+    sys.exit(failed > 0 or not cases)
+
+
+if __name__ == "__main__":
+    main()

@@ -13,7 +13,9 @@ impl Study {
     /// This scenario on a network that delivers every message at once. The network's failures,
     /// attacks and need of power are left out; the grid's events and the agents' crashes stay.
     pub fn baseline(&self) -> Result<Scenario, InputError> {
+        self.check_alone("a baseline")?;
         let mut table: Table = self.as_run.parse().map_err(InputError::plain)?;
+        table.remove("real_time");
         // These may name the flow of a flood, and mean nothing without queues and packets.
         table.remove("priority");
         if let Some(Value::Table(record)) = table.get_mut("record") {

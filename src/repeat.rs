@@ -88,7 +88,7 @@ fn repeat(stored: &StoredRun, prepare: impl Fn(&mut Study)) -> Result<Kept, Repe
         vec![reached + Time::TICK, reached]
     };
     for end in ends {
-        let mut study = scenario.build()?;
+        let mut study = scenario.build()?.alone("repeating a stored run")?;
         prepare(&mut study);
         let mut run = study.start(Box::new(Discard)).map_err(InputError::plain)?;
         run.run_until(end);

@@ -1,9 +1,15 @@
 //! A run from its start to its stored results.
 
+mod tether;
+
 use std::any::Any;
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
+use gridloom_bridges::helics::Plan;
+use gridloom_bridges::real_time::{Pacer, RealTimeSpec};
+use gridloom_core::input::Key;
 use gridloom_core::{Ending, Engine, Monitor, Names, Part, RunError, Simulation, Time};
 use gridloom_results::charts::ChartGatherer;
 use gridloom_results::report::{self, ReportedRun};
@@ -11,7 +17,9 @@ use gridloom_results::story::Story;
 use gridloom_results::summary::to_json;
 use gridloom_results::{Closed, RunRecorder, Status, Store, Summary};
 
+use self::tether::{Tether, WallClock};
 use crate::inputs::Inputs;
+use crate::scenario::InputError;
 use crate::study::Study;
 use crate::timing::{Profiler, Timing};
 
@@ -21,6 +29,7 @@ const SLICES: u64 = 200;
 /// A run in progress. Step it, act in between, and [`finish`](Self::finish) it.
 pub struct Run {
     simulation: Simulation,
+    tether: Tether,
     profiler: Profiler,
     summary: Summary,
     error: Option<RunError>,
@@ -83,7 +92,35 @@ impl Study {
         });
         let recorder = RunRecorder::new(&self.spec.record, self.recording, store)?;
         let simulation = self.assembly.start(Box::new(recorder));
-        Ok(Run { simulation, profiler: self.profiler, summary, error: None, report })
+        let clock = WallClock { epoch: Instant::now(), asleep: self.profiler.asleep() };
+        let pacer = self.spec.real_time.map(|spec| Pacer::new(spec, Box::new(clock)));
+        let tether = Tether { pacer, federate: self.helics.map(Plan::join) };
+        Ok(Run { simulation, tether, profiler: self.profiler, summary, error: None, report })
+    }
+
+    /// Holds the run to `factor` times the wall clock. Of its results only the timing changes.
+    pub fn in_real_time(mut self, factor: f64) -> Result<Study, InputError> {
+        let spec = RealTimeSpec { factor, ..self.spec.real_time.unwrap_or_default() };
+        spec.check(&Key::new("real_time")).map_err(InputError::plain)?;
+        self.spec.real_time = Some(spec);
+        Ok(self)
+    }
+
+    /// Makes it ready for `purpose`, such as "a sweep", which runs it alone and at full speed.
+    pub fn alone(mut self, purpose: &str) -> Result<Study, InputError> {
+        self.check_alone(purpose)?;
+        self.spec.real_time = None;
+        Ok(self)
+    }
+
+    pub(crate) fn check_alone(&self, purpose: &str) -> Result<(), InputError> {
+        match self.helics {
+            None => Ok(()),
+            Some(_) => Err(InputError::plain(format!(
+                "{purpose} needs runs of its own, but a scenario with `[helics]` runs only together \
+                 with its other federates"
+            ))),
+        }
     }
 
     pub(crate) fn gather_charts(&mut self) {
@@ -123,14 +160,19 @@ impl Run {
     /// Runs every instant before `end`. Tells whether the run can go on: it cannot once it is
     /// complete, interrupted or failed.
     pub fn run_until(&mut self, end: Time) -> bool {
-        if self.error.is_none() {
-            self.error = self.simulation.run_until(end).err();
+        self.run_towards(end);
+        while !self.has_reached(end) && !self.monitor().is_interrupted() {
+            self.run_towards(end);
         }
         !self.simulation.is_complete() && !self.monitor().is_interrupted()
     }
 
     /// Runs what is due at the present instant, and leaves the clock there.
     pub fn run_present(&mut self) {
+        if self.tether.federate.is_some() {
+            let error = "a HELICS federate can only run whole instants".into();
+            self.fail(RunError::Peer { at: self.simulation.now(), error });
+        }
         if self.error.is_none() {
             self.error = self.simulation.run_present().err();
         }
@@ -138,7 +180,26 @@ impl Run {
 
     /// Fails the run for a cause outside it, unless it has failed already.
     pub fn fail(&mut self, error: RunError) {
-        self.error.get_or_insert(error);
+        let error = self.error.get_or_insert(error);
+        self.tether.fail(&mut self.simulation, error);
+    }
+
+    /// Like [`run_until`](Self::run_until), but a run that waits for the wall clock or for a
+    /// federation returns within a moment. Call it until the run [has reached](Self::has_reached)
+    /// `end`.
+    pub fn run_towards(&mut self, end: Time) {
+        if self.error.is_none() {
+            let monitor = self.profiler.monitor();
+            self.error = self.tether.run_towards(&mut self.simulation, end, monitor).err();
+        }
+    }
+
+    /// Whether there is nothing more to do before `end`.
+    pub fn has_reached(&self, end: Time) -> bool {
+        match self.simulation.is_complete() {
+            true => self.error.is_some() || self.tether.is_loose(),
+            false => self.simulation.now() >= end,
+        }
     }
 
     /// Runs as far as it can, telling `progress` the simulated time now and then.
@@ -155,7 +216,9 @@ impl Run {
     }
 
     pub(crate) fn finish_and_keep(self) -> (Outcome, Kept) {
-        let Run { simulation, profiler, mut summary, error, report } = self;
+        let Run { simulation, tether, profiler, mut summary, error, report } = self;
+        let federation = tether.federate.map(|federate| federate.finish(simulation.now()));
+        let (helics, federation_warnings) = federation.unzip();
         let complete = simulation.is_complete();
         let engines = (simulation.grid().map(|grid| grid.engine()), simulation.network().engine());
         let Ending {
@@ -176,13 +239,17 @@ impl Run {
         let Closed { mut store, mut charts, story, result: closed } = recorder.close(&usage);
         let none = || Engine { name: "none".into(), version: String::new() };
         let timing = profiler.finish(engines.0.unwrap_or_else(none), engines.1, counts);
+        let timing =
+            Timing { helics, real_time: tether.pacer.map(|it| it.punctuality()), ..timing };
         let stored = closed.and(store.file("timing.json", &to_json(&timing)));
 
         let error = error.or(last_error).or(stored.err().map(RunError::from));
         summary.simulated_s = now.secs_f64();
         summary.grid = grid.unwrap_or(summary.grid);
         summary.agents = agents;
-        summary.warnings.extend(warnings);
+        summary
+            .warnings
+            .extend(warnings.into_iter().chain(federation_warnings.unwrap_or_default()));
         let mut outcome = Outcome { summary, timing, error };
         outcome.settle_status(complete);
         if let Some(heading) = report

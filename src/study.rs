@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use gridloom_agents::{Application, build_all};
 use gridloom_bridges::external::{Setting, build_network};
+use gridloom_bridges::helics::{Plan, Seats};
 use gridloom_core::input::{Fault, Faults, Key, Place};
 use gridloom_core::network::Service;
 use gridloom_core::{AgentResult, Assembly, Grid, Monitor, Names, Part, Time};
@@ -24,6 +25,7 @@ pub struct Study {
     pub(crate) as_run: String,
     pub(crate) profiler: Profiler,
     pub(crate) network: Description,
+    pub(crate) helics: Option<Plan>,
     warnings: Vec<String>,
     inputs: Vec<PathBuf>,
 }
@@ -110,13 +112,18 @@ impl Scenario {
 
         let mut faults = Faults::default();
         monitor.enter(Part::Agents);
-        faults.keep(build_agents(&spec, &files, &mut run));
+        let seats = build_agents(&spec, &files, &mut run, &mut faults);
         faults.keep(top.at("agents", add_agents(&mut run)));
         if let Some(table) = &spec.mosaik {
             let find = |path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
             faults.keep(table.build(&top.field("mosaik"), &find, monitor, &mut run));
         }
         monitor.enter(Part::Coordinator);
+        let helics = spec.helics.as_ref().zip(seats).and_then(|(table, seats)| {
+            let find = |path: &_, key: &_| files.find_folder(path, key, key);
+            faults.keep(table.plan(&top.field("helics"), seats, find, &mut run))
+        });
+        faults.keep(spec.real_time.map_or(Ok(()), |table| table.check(&top.field("real_time"))));
         for (index, event) in spec.event.iter().enumerate() {
             faults.keep(run.add_event(event, &top.field("event").index(index)));
         }
@@ -138,6 +145,7 @@ impl Scenario {
             as_run,
             profiler,
             network,
+            helics,
             warnings,
             inputs: files.inputs(),
         })
@@ -166,12 +174,17 @@ fn doubts(spec: &ScenarioSpec, network: &Description, run: &mut Assembly) -> Vec
     doubts
 }
 
-fn build_agents(spec: &ScenarioSpec, files: &Files<'_>, run: &mut Assembly) -> Result<(), Faults> {
-    let mut faults = Faults::default();
+fn build_agents(
+    spec: &ScenarioSpec,
+    files: &Files<'_>,
+    run: &mut Assembly,
+    faults: &mut Faults,
+) -> Option<Seats> {
+    let seats = spec.helics.as_ref().and_then(|it| faults.keep(it.place(&Key::new("helics"), run)));
     faults.keep(build_all(&spec.traffic, &Key::new("traffic"), files, run));
     faults.keep(spec.agents.build(&Key::new("agents"), files, run));
     faults.keep(crate::python::seat(&spec.agents.python, files, run));
-    faults.or(())
+    seats
 }
 
 /// Adds to the engines' `faults` those of the agents, as far as they show on the bare nodes.
@@ -188,13 +201,13 @@ fn with_agents_faults(
         NetworkSpec { engine: EngineKind::Ideal, node, layout, groups, ..NetworkSpec::default() };
     let in_network = |fault: &Fault| matches!(&fault.place, Place::Key(key) if key.0.starts_with(&Key::new("network").0));
     if !faults.iter().all(in_network) {
-        (spec.grid, spec.agents) = Default::default();
+        (spec.grid, spec.agents, spec.helics) = Default::default();
     }
     if let Ok((mut run, ..)) = build_engines(&spec, files, monitor) {
         if has_nodes {
             run.stop_making_nodes();
         }
-        faults.keep(build_agents(&spec, files, &mut run));
+        build_agents(&spec, files, &mut run, &mut faults);
     }
     faults
 }

@@ -5,11 +5,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
+use gridloom_bridges::helics::Membership;
+use gridloom_bridges::real_time::Punctuality;
 use gridloom_core::{Counts, Engine, Monitor, Part};
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +41,12 @@ pub struct Timing {
     pub samples: u64,
     /// The totals so far, at points in the run.
     pub course: Vec<Progress>,
+    /// How well a run in real time kept to the wall clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub real_time: Option<Punctuality>,
+    /// What its part in a HELICS federation cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helics: Option<Membership>,
 }
 
 /// What one part of the program cost.
@@ -66,6 +75,7 @@ pub struct Progress {
 
 pub(crate) struct Profiler {
     monitor: Arc<Monitor>,
+    asleep: Arc<AtomicBool>,
     /// Dropping this ends the thread.
     alive: Sender<()>,
     thread: JoinHandle<Sampler>,
@@ -73,6 +83,7 @@ pub(crate) struct Profiler {
 
 struct Sampler {
     monitor: Arc<Monitor>,
+    asleep: Arc<AtomicBool>,
     begun: (Instant, ProcessTime),
     /// By part: the sum of its samples' intervals, and the rise in memory.
     parts: [(Duration, u64); Part::ALL.len()],
@@ -89,8 +100,10 @@ fn resident_bytes() -> u64 {
 impl Profiler {
     pub fn start() -> Profiler {
         let (monitor, (alive, ended)) = (Arc::<Monitor>::default(), channel());
+        let asleep = Arc::<AtomicBool>::default();
         let sampler = Sampler {
             monitor: monitor.clone(),
+            asleep: asleep.clone(),
             begun: (Instant::now(), ProcessTime::now()),
             parts: Default::default(),
             samples: 0,
@@ -98,7 +111,12 @@ impl Profiler {
             course: Vec::new(),
             samples_per_point: 1,
         };
-        Profiler { monitor, alive, thread: std::thread::spawn(move || sampler.run(&ended)) }
+        Profiler { monitor, asleep, alive, thread: std::thread::spawn(move || sampler.run(&ended)) }
+    }
+
+    /// To be raised while the run sleeps, which costs no part any CPU time.
+    pub fn asleep(&self) -> Arc<AtomicBool> {
+        self.asleep.clone()
     }
 
     pub fn monitor(&self) -> &Arc<Monitor> {
@@ -110,7 +128,7 @@ impl Profiler {
         let mut sampler = self.thread.join().expect("the sampler does not panic");
         let end = Progress { events: counts.events(), ..sampler.progress() };
         sampler.course.push(end);
-        if sampler.samples == 0 {
+        if sampler.parts.iter().all(|part| part.0.is_zero()) {
             sampler.parts[Part::Coordinator as usize].0 = FIRST_INTERVAL;
         }
         let sampled: Duration = sampler.parts.iter().map(|part| part.0).sum();
@@ -135,6 +153,8 @@ impl Profiler {
             parts: parts.into(),
             samples: sampler.samples,
             course: sampler.course,
+            real_time: None,
+            helics: None,
         }
     }
 }
@@ -149,7 +169,9 @@ impl Sampler {
             }
             let (part, progress) = (self.monitor.part(), self.progress());
             let (time, memory) = &mut self.parts[part as usize];
-            *time += interval;
+            if !self.asleep.load(Relaxed) {
+                *time += interval;
+            }
             *memory += progress.memory_bytes.saturating_sub(self.peak);
             self.peak = self.peak.max(progress.memory_bytes);
             self.samples += 1;

@@ -162,7 +162,7 @@ impl Scenario {
 }
 
 fn build(scenario: &Scenario) -> Result<Study, InputError> {
-    scenario.build()
+    scenario.build()?.alone("verifying")
 }
 
 /// `engines` completes "the run on".

@@ -42,7 +42,13 @@ fn outline(study: &Study) -> Vec<(String, String)> {
         ("events", count(spec.event.len(), "event", "events")),
         ("inputs", some_of(inputs.map(|path| path.display().to_string()).collect())),
     ];
-    rows.map(|(name, text)| (format!("  {name}"), text)).into()
+    let helics = spec.helics.as_ref().map(|it| {
+        (
+            "helics",
+            format!("the federate `{}` at {}, whose peers only a run checks", it.name, it.broker),
+        )
+    });
+    rows.into_iter().chain(helics).map(|(name, text)| (format!("  {name}"), text)).collect()
 }
 
 fn grid(inventory: &Inventory) -> String {

@@ -23,11 +23,18 @@ pub struct Run {
     /// Also run on a perfect network, and say what this one cost
     #[arg(long)]
     baseline: bool,
+    /// Hold the run to the wall clock, or to FACTOR times its pace
+    #[arg(long, value_name = "FACTOR", num_args = 0..=1, default_missing_value = "1")]
+    real_time: Option<f64>,
 }
 
 impl Run {
     pub fn run(self) -> Result<(), Failure> {
-        let study = self.scenario.load()?.build()?;
+        let mut study = self.scenario.load()?.build()?;
+        if let Some(factor) = self.real_time {
+            study = study.in_real_time(factor)?;
+        }
+        self.baseline.then(|| study.check_alone("a baseline")).transpose()?;
         study.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
         let out = self.out.clone().unwrap_or_else(|| self.default_folder());
         self.baseline.then(|| Baseline::check_room(&out)).transpose()?;

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use crate::{Summary, Timing};
+use gridloom_bridges::helics::Membership;
+use gridloom_bridges::real_time::Punctuality;
 use serde_json::{Map, Value};
 
 /// Of each agent, only so many figures are shown; `summary.json` has them all.
@@ -16,6 +18,10 @@ pub fn table(summary: &Summary, timing: &Timing, out: &Path) -> String {
         format!("{status}: {} s simulated in {:.3} s of CPU", summary.simulated_s, timing.cpu_s),
     )];
     let mut add = |name: &str, text: String| rows.push((name.to_owned(), text));
+    timing.real_time.inspect(|record| add("real time", punctuality(record)));
+    if let Some(Membership { version, synchronisations }) = &timing.helics {
+        add("helics", format!("{synchronisations} synchronisations with HELICS {version}"));
+    }
     let all = &summary.messages;
     let (sent, delivered, lost) = (all.sent, all.delivered, all.lost);
     add(
@@ -40,6 +46,15 @@ pub fn table(summary: &Summary, timing: &Timing, out: &Path) -> String {
     summary.warnings.iter().for_each(|warning| add("warning", warning.clone()));
     add("results", out.display().to_string());
     aligned(&rows)
+}
+
+fn punctuality(record: &Punctuality) -> String {
+    let Punctuality { factor, instants, overruns, worst_at_s, .. } = record;
+    let [worst, tolerance] = [record.worst_late_s, record.tolerance_s].map(|s| rounded(s * 1e3));
+    format!(
+        "factor {factor}: {overruns} of {instants} instants overran by more than {tolerance} ms; \
+         the worst was {worst} ms late, at {worst_at_s} s"
+    )
 }
 
 /// Rows of a name and a text, in two columns.

@@ -62,7 +62,7 @@ impl Trial {
         base: &Scenario,
         build: impl FnOnce(&Scenario) -> Result<Study, InputError>,
     ) -> Result<Study, InputError> {
-        let study = build(&self.scenario(base)?)?;
+        let study = build(&self.scenario(base)?)?.alone("an experiment")?;
         let varies = |start: &str| self.settings.iter().any(|(key, _)| key.starts_with(start));
         let is_ideal = study.network().engine == gridloom_network::EngineKind::Ideal;
         if varies("network.ideal") && !is_ideal && !varies("network.engine") {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use gridloom_agents::AgentTables;
 use gridloom_agents::traffic::TrafficSpec;
+use gridloom_bridges::helics::HelicsSpec;
 use gridloom_bridges::mosaik::MosaikSpec;
+use gridloom_bridges::real_time::RealTimeSpec;
 use gridloom_core::Time;
 use gridloom_core::event::EventSpec;
 use gridloom_grid::study::GridSpec;
@@ -51,6 +53,10 @@ pub struct ScenarioSpec {
     /// What goes into the results.
     #[serde(default)]
     pub record: RecordSpec,
+    /// The HELICS federation that the run is part of.
+    pub helics: Option<HelicsSpec>,
+    /// Holds the run to the wall clock.
+    pub real_time: Option<RealTimeSpec>,
 }
 
 fn default_seed() -> u64 {

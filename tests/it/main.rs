@@ -5,6 +5,7 @@ mod attacks;
 mod check;
 mod command;
 mod compare;
+mod coupled;
 mod demand_response;
 mod dispatch;
 mod examples;

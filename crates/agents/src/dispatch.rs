@@ -24,6 +24,10 @@ pub struct DispatchSpec {
     /// A CSV file with the columns `time_s,to,device,kw`. For other set-points, a row gives
     /// `quantity` and `value` instead of `kw`.
     pub orders: PathBuf,
+    /// Names in `to` that stand for agents, such as those of `[[helics.remote]]`, and not for
+    /// nodes. They are sent `{"device": "load.671", "kw": 300}`; the device may be in another run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<String>,
     /// How the orders travel.
     #[serde(default)]
     pub transport: Transport,
@@ -63,11 +67,12 @@ impl Application for DispatchSpec {
                 break;
             }
         }
-        for (receiver, points) in book.found.receivers {
+        let Found { receivers, named, .. } = book.found;
+        for (receiver, points) in receivers {
             run.seat(receiver, Box::new(Receiver { points }));
         }
         orders.sort_by_key(|order| order.at);
-        run.seat(sender, Box::new(Dispatcher { orders, next: 0, size: self.size }));
+        run.seat(sender, Box::new(Dispatcher { orders, named, next: 0, size: self.size }));
         faults.or(())
     }
 }
@@ -82,9 +87,9 @@ struct Order {
 #[derive(Clone, Copy)]
 struct Route {
     receiver: AgentId,
-    /// An index into the receiver's points.
+    /// An index into the receiver's points or, without a `quantity`, into the named targets.
     slot: u32,
-    quantity: &'static str,
+    quantity: Option<&'static str>,
 }
 
 /// Turns rows into orders, looking each combination of names up once.
@@ -101,6 +106,13 @@ struct Found {
     routes: FxHashMap<(u32, u32, Option<u32>), Option<Route>>,
     receiver_at: FxHashMap<NodeId, usize>,
     receivers: Vec<(AgentId, Vec<Point>)>,
+    named: Vec<Named>,
+}
+
+/// What an order to an agent sets.
+struct Named {
+    device: Payload,
+    quantity: String,
 }
 
 impl OrderBook<'_> {
@@ -136,6 +148,11 @@ impl OrderBook<'_> {
     }
 
     fn route(&mut self, node: &str, device: &str, quantity: &str) -> Result<Route, String> {
+        if self.spec.agents.iter().any(|agent| agent == node) {
+            let (receiver, named) = (self.run.names().agents.find(node)?, &mut self.found.named);
+            named.push(Named { device: device.into(), quantity: quantity.into() });
+            return Ok(Route { receiver, slot: named.len() as u32 - 1, quantity: None });
+        }
         let (node, found) = (self.run.node(node)?, &mut self.found);
         if !found.receiver_at.contains_key(&node) {
             self.run.check_route(self.node, node)?;
@@ -150,13 +167,18 @@ impl OrderBook<'_> {
             return Err(format!("`{quantity}` of `{device}` can be read, but not set"));
         }
         points.push(point);
-        Ok(Route { receiver: *receiver, slot: points.len() as u32 - 1, quantity: info.quantity })
+        Ok(Route {
+            receiver: *receiver,
+            slot: points.len() as u32 - 1,
+            quantity: Some(info.quantity),
+        })
     }
 }
 
 struct Dispatcher {
     /// By time.
     orders: Vec<Order>,
+    named: Vec<Named>,
     next: usize,
     size: u32,
 }
@@ -174,8 +196,15 @@ impl Agent for Dispatcher {
                 ctx.at(at, 0);
                 break;
             }
-            let payload =
-                Payload::map([("slot", route.slot.into()), (route.quantity, value.into())]);
+            let payload = match route.quantity {
+                Some(name) => Payload::map([("slot", route.slot.into()), (name, value.into())]),
+                None => {
+                    let Named { device, quantity } = &self.named[route.slot as usize];
+                    Payload::Map(
+                        [("device".into(), device.clone()), (quantity.into(), value.into())].into(),
+                    )
+                }
+            };
             ctx.send_with(route.receiver, payload, Sending::sized(self.size))?;
             self.next += 1;
         }

@@ -57,10 +57,6 @@ fn finished() -> PyErr {
     errors::input("the run is finished")
 }
 
-fn has_reached(run: &mut gridloom::Run, end: Time) -> bool {
-    run.simulation().is_complete() || run.simulation().now() >= end
-}
-
 /// Runs slices until signals are due, or the callbacks are no longer as `dense` says. Tells
 /// whether they are dense now.
 fn run_slices(run: &mut gridloom::Run, end: Time, dense: bool) -> bool {
@@ -68,10 +64,10 @@ fn run_slices(run: &mut gridloom::Run, end: Time, dense: bool) -> bool {
     let mut last = begun;
     loop {
         let (calls, next) = (CALLS.get(), run.simulation().next_time());
-        run.run_until(if end.saturating_sub(next) > SLICE { next + SLICE } else { end });
+        run.run_towards(if end.saturating_sub(next) > SLICE { next + SLICE } else { end });
         let (calls, now) = (CALLS.get() - calls, Instant::now());
         let is_dense = calls >= DENSE_CALLS && now - last < DENSE_GAP.mul_f64(calls as f64);
-        if is_dense != dense || now - begun > SIGNAL_WAIT || has_reached(run, end) {
+        if is_dense != dense || now - begun > SIGNAL_WAIT || run.has_reached(end) {
             return is_dense;
         }
         last = now;
@@ -110,7 +106,7 @@ impl Run {
                     "the clock is at {now}, and cannot go back to {end}"
                 )));
             }
-            while !has_reached(run, end) {
+            while !run.has_reached(end) {
                 py.check_signals()?;
                 dense = match dense {
                     true => run_slices(run, end, true),

@@ -112,12 +112,13 @@ impl Scenario {
 
         let mut faults = Faults::default();
         monitor.enter(Part::Agents);
+        let guests = spec.mosaik.as_ref().and_then(|table| {
+            let find = |path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
+            faults.keep(table.start(&top.field("mosaik"), &find, monitor, &mut run))
+        });
         let seats = build_agents(&spec, &files, &mut run, &mut faults);
         faults.keep(top.at("agents", add_agents(&mut run)));
-        if let Some(table) = &spec.mosaik {
-            let find = |path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
-            faults.keep(table.build(&top.field("mosaik"), &find, monitor, &mut run));
-        }
+        guests.map(|guests| faults.keep(guests.connect(&top.field("mosaik"), &mut run)));
         monitor.enter(Part::Coordinator);
         let helics = spec.helics.as_ref().zip(seats).and_then(|(table, seats)| {
             let find = |path: &_, key: &_| files.find_folder(path, key, key);
@@ -200,7 +201,8 @@ fn with_agents_faults(
     spec.network =
         NetworkSpec { engine: EngineKind::Ideal, node, layout, groups, ..NetworkSpec::default() };
     let in_network = |fault: &Fault| matches!(&fault.place, Place::Key(key) if key.0.starts_with(&Key::new("network").0));
-    if !faults.iter().all(in_network) {
+    // Agents may name mosaik's entities, which only a running simulator has.
+    if !faults.iter().all(in_network) || spec.mosaik.is_some() {
         (spec.grid, spec.agents, spec.helics) = Default::default();
     }
     if let Ok((mut run, ..)) = build_engines(&spec, files, monitor) {

@@ -9,6 +9,6 @@ mod set_point;
 mod ticks;
 
 pub use channel::{Call, Channel, Frame};
-pub use guests::MosaikSpec;
+pub use guests::{Guests, MosaikSpec};
 pub use set_point::{Contributions, to_number};
 pub use ticks::Ticks;

@@ -174,6 +174,20 @@ fn an_agent_exchanges_messages_with_an_entity() {
 }
 
 #[test]
+fn a_built_in_agent_can_name_an_entity() {
+    let (scratch, guest) = (Scratch::new(), sink());
+    scratch.write("orders.csv", "time_s,to,device,kw\n2.5,guest,heat,7");
+    let text = [
+        "duration = '10s'\n[[agents.dispatch]]\nname = 'operator'\nnode = 'y'\n",
+        "orders = 'orders.csv'\nagents = ['guest']\n",
+        &guest.table("guest", "node = 'x'"),
+        &connect("agent = 'operator', field = 'kw'", "guest", ""),
+    ];
+    Results::of(&scratch.parse(&text.concat()));
+    assert_eq!(guest.steps(), json!([[3, { "e0": { "in": { "agent.operator": 7.0 } } }, 3]]));
+}
+
+#[test]
 fn older_versions_get_only_the_calls_and_arguments_that_they_know() {
     for (version, expected) in
         [("2.1", "init create step stop"), ("2.4", "init create setup_done step stop")]

@@ -30,21 +30,26 @@ use crate::external::FindPath;
 /// The name of the agent that directs the simulators.
 const DIRECTOR: &str = "mosaik";
 
+/// Simulators that have been started and have made their entities.
+pub struct Guests<'a> {
+    table: &'a MosaikSpec,
+    world: World,
+    directory: Directory,
+}
+
 impl MosaikSpec {
-    /// Starts the simulators, makes their entities and connects them. Add the agents that the
-    /// connections name first.
-    pub fn build(
+    /// Starts the simulators and makes their entities, which agents can then name.
+    pub fn start(
         &self,
         key: &Key,
         find_folder: &FindPath<'_>,
         monitor: &Arc<Monitor>,
         run: &mut Assembly,
-    ) -> Result<(), Faults> {
+    ) -> Result<Guests<'_>, Faults> {
         let ticks = Ticks::new(self.time_resolution).ok_or("it must be longer than zero");
         let ticks = key.at("time_resolution", ticks)?;
         key.require("simulator", !self.simulator.is_empty(), "list a simulator")?;
-        let director = run.place_director(DIRECTOR).map_err(|why| key.fault(why))?;
-        let mut world = World::new(ticks, ticks.round_up(run.duration()), director);
+        let mut world = World::new(ticks, ticks.round_up(run.duration()));
         let (mut directory, mut faults) = (Directory::new(), Faults::default());
         for (index, table) in self.simulator.iter().enumerate() {
             let key = key.field("simulator").index(index);
@@ -61,14 +66,23 @@ impl MosaikSpec {
                 faults.keep(directory.add(entity, &key, simulator, &mut world, run));
             }
         }
-        let mut faults = faults.or(Faults::default())?;
-        for (index, table) in self.connect.iter().enumerate() {
+        faults.or(Guests { table: self, world, directory })
+    }
+}
+
+impl Guests<'_> {
+    /// Connects the entities. Add the agents that the connections name first.
+    pub fn connect(self, key: &Key, run: &mut Assembly) -> Result<(), Faults> {
+        let Guests { table, mut world, directory } = self;
+        let director = run.place_director(DIRECTOR).map_err(|why| key.fault(why))?;
+        let mut faults = Faults::default();
+        for (index, table) in table.connect.iter().enumerate() {
             let key = key.field("connect").index(index);
-            faults.keep(wiring::connect(table, &key, &directory, &mut world, run));
+            faults.keep(wiring::connect(table, &key, &directory, director, &mut world, run));
         }
         faults.or(())?;
         key.at("connect", world.settle_order())?;
-        agents::seat(world, run);
+        agents::seat(world, director, run);
         Ok(())
     }
 }

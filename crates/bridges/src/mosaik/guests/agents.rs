@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use gridloom_core::{Agent, AgentResult, Assembly, Context, Message};
+use gridloom_core::{Agent, AgentId, AgentResult, Assembly, Context, Message};
 
 use super::world::World;
 use crate::mosaik::Call;
@@ -23,12 +23,12 @@ impl Shared {
     }
 }
 
-pub fn seat(world: World, run: &mut Assembly) {
-    let (director, entities) = (world.director, world.entities.iter().enumerate());
+pub fn seat(world: World, director: AgentId, run: &mut Assembly) {
+    let entities = world.entities.iter().enumerate();
     let placed: Vec<_> = entities.filter_map(|(index, it)| Some((index, it.agent?))).collect();
     let shared = Shared(Arc::new(Mutex::new(Stage { world, alarms: BTreeSet::new() })));
     for (entity, agent) in placed {
-        run.seat(agent, Box::new(Port { shared: shared.clone(), entity, ignored: 0 }));
+        run.seat(agent, Box::new(Port { shared: shared.clone(), director, entity, ignored: 0 }));
     }
     run.seat(director, Box::new(Director(shared)));
 }
@@ -81,6 +81,7 @@ impl Agent for Director {
 /// Stands for an entity on its node.
 struct Port {
     shared: Shared,
+    director: AgentId,
     entity: usize,
     /// The messages that no connection took.
     ignored: u64,
@@ -94,7 +95,7 @@ impl Agent for Port {
             return Ok(());
         }
         let tick = stage.world.ticks.round_up(ctx.now());
-        if let Some(mut director) = ctx.act_as(stage.world.director)? {
+        if let Some(mut director) = ctx.act_as(self.director)? {
             stage.set_alarm(&mut director, Some(tick));
         }
         Ok(())

@@ -31,11 +31,12 @@ pub fn connect(
     table: &ConnectSpec,
     key: &Key,
     directory: &Directory,
+    director: AgentId,
     world: &mut World,
     run: &mut Assembly,
 ) -> Result<(), Fault> {
-    let from = members(&table.from, &key.field("from"), directory, world.director, run)?;
-    let to = members(&table.to, &key.field("to"), directory, world.director, run)?;
+    let from = members(&table.from, &key.field("from"), directory, director, run)?;
+    let to = members(&table.to, &key.field("to"), directory, director, run)?;
     let pairs = from.len().max(to.len());
     if [from.len(), to.len()].iter().any(|count| ![1, pairs].contains(count)) {
         let (from, to) = (from.len(), to.len());

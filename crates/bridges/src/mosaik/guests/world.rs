@@ -17,7 +17,6 @@ pub struct World {
     pub ticks: Ticks,
     /// The first tick that is not simulated.
     pub until: u64,
-    pub director: AgentId,
     pub simulators: Vec<Simulator>,
     pub entities: Vec<Entity>,
     /// By full id.
@@ -151,11 +150,10 @@ pub struct Listener {
 }
 
 impl World {
-    pub fn new(ticks: Ticks, until: u64, director: AgentId) -> World {
+    pub fn new(ticks: Ticks, until: u64) -> World {
         World {
             ticks,
             until,
-            director,
             simulators: Vec::new(),
             entities: Vec::new(),
             entity_index: FxHashMap::default(),

@@ -127,9 +127,10 @@ def negotiates(name: str, gridloom: Path) -> Verdict:
 
 def accounts_for_all(gridloom: Path) -> Verdict:
     """Each kind of loss is reported, nothing stays in flight, and no horizon alters anything."""
+    # The command slices a run by its duration, and the report's map adds horizons of its own.
     whole, sliced = (
         run(gridloom, OWN_CASES / "rough.toml", NS3, *more).messages
-        for more in ([], ["record.every=777us"])
+        for more in ([], ["duration=77.7s", "record.report=true"])
     )
     fates = Counter(row["cause"] or row["fate"] for row in whole)
     found = ", ".join(f"{count} {fate}" for fate, count in sorted(fates.items()))

@@ -1,6 +1,7 @@
 //! The frame that starts a run, and the parts of a network that it cannot carry.
 
 use gridloom_core::input::{Faults, Key};
+use gridloom_network::description::Link;
 use gridloom_network::spec::{NodeKind, TcpSpec};
 use gridloom_network::{Description, NetworkSpec};
 
@@ -32,12 +33,10 @@ pub fn start_frame(
     }
     if session.has("links") {
         record!(body, "convergence {}", network.convergence.nanos());
-        for link in &network.links {
-            let (ends, rate, loss, queue) =
-                (Nodes(&link.ends), link.rate_bps, link.loss, link.queue);
-            let (delay, jitter) = (link.delay.nanos(), link.jitter.nanos());
-            let priorities = u8::from(link.priorities);
-            record!(body, "link{ends} {rate} {delay} {jitter} {loss} {queue} {priorities}");
+        for &Link { ends, rate_bps, delay, jitter, loss, queue, priorities } in &network.links {
+            let (ends, delay, jitter) = (Nodes(&ends), delay.nanos(), jitter.nanos());
+            let priorities = u8::from(priorities);
+            record!(body, "link{ends} {rate_bps} {delay} {jitter} {loss} {queue} {priorities}");
         }
     }
     frame + &adapter.records

@@ -23,6 +23,7 @@ __all__ = [
     "Feeder",
     "Kept",
     "Message",
+    "Mosaik",
     "Run",
     "Scenario",
     "Stream",

@@ -89,13 +89,22 @@ def highest_unbalance() -> float:
     return max(ratios)
 
 
+def phase_amps(terminal: int) -> float:
+    """The largest phase current at a terminal of the active element, counted from 0."""
+    amps = dss.CktElement.CurrentsMagAng()[::2][terminal * dss.CktElement.NumConductors() :]
+    return float(max(amps[: dss.CktElement.NumPhases()]))
+
+
 def highest_loading() -> float:
-    loadings = []
-    for elements in (dss.Lines, dss.Transformers):
-        for _ in elements:
-            if rating := dss.CktElement.NormalAmps():
-                amps = dss.CktElement.CurrentsMagAng()[: 2 * dss.CktElement.NumPhases() : 2]
-                loadings.append(max(amps) / rating)
+    """OpenDSS rates the first winding. The others' ratings go as kVA over kV."""
+    loadings = [phase_amps(0) / line.NormAmps() for line in dss.Lines if line.NormAmps()]
+    for unit in dss.Transformers:
+        nameplates = []
+        for winding in range(unit.NumWindings()):
+            unit.Wdg(winding + 1)
+            nameplates.append(unit.kVA() / unit.kV())
+        if rating := dss.CktElement.NormalAmps() / nameplates[0]:
+            loadings += [phase_amps(k) / (rating * amps) for k, amps in enumerate(nameplates)]
     return float(max(loadings))
 
 

@@ -118,7 +118,7 @@ impl Application for EvChargingSpec {
         }
         let measured = sensor_target(&transformer.name, key.at("transformer", run.inventory())?);
         let [loading, kw] =
-            group.points(run, "node", centre.agent, &measured, ["winding_loading", "kw"])?;
+            group.points(run, "node", centre.agent, &measured, ["loading", "kw"])?;
         let rated_kva =
             key.at("transformer", value_at_start(run, &transformer.name, "rated_kva"))?;
         let transformer = Transformer { loading, kw, rated_kva, single_phase_loads: single_phase };

@@ -30,6 +30,8 @@ pub use shapes::*;
 pub use sources::*;
 pub use transformer::*;
 
+pub(crate) const SQRT_3: f64 = 1.732_050_807_568_877_2;
+
 /// The name of a bus or an element, without its class.
 pub type Name = Arc<str>;
 

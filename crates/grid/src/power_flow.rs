@@ -81,10 +81,6 @@ pub trait Solution {
     /// The power into an element by a terminal: negative for a source or a generator.
     fn power(&self, terminal: TerminalId) -> Complex64;
 
-    /// The largest phase current at the first terminal of a line or transformer, as a share of
-    /// its normal rating; `None` if it has none.
-    fn loading(&self, element: ElementId) -> Option<f64>;
-
     /// The losses in lines, transformers and other series elements. As in OpenDSS, shunt
     /// capacitors and reactors count as load.
     fn losses(&self) -> Complex64;

@@ -14,6 +14,7 @@ mod phases;
 mod plant;
 mod points;
 mod protection;
+mod rating;
 mod schedule;
 mod sensors;
 mod spec;
@@ -66,8 +67,6 @@ pub fn build(
 ) -> Result<Box<dyn Grid>, Faults> {
     Ok(Box::new(assembly::assemble(spec, key, feeders, tables, seed)?))
 }
-
-const SQRT_3: f64 = 1.732_050_807_568_877_2;
 
 fn first_terminal(element: ElementId) -> TerminalId {
     TerminalId { element, terminal: 0 }

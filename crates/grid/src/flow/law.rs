@@ -7,9 +7,8 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::circuit::{
     Circuit, Connection, Element, ElementId, Generator, GeneratorModel, Inverter, Load, LoadModel,
+    SQRT_3,
 };
-
-const SQRT_3: f64 = 1.732_050_807_568_877_2;
 
 /// The factor for either P or Q, in each of the four stretches between a [`Law`]'s edges.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

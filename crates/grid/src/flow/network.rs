@@ -50,8 +50,6 @@ pub struct Network {
     pub base_volts: Vec<Option<f64>>,
     /// The reciprocal of a typical voltage for each real of a vector, known after the first pass.
     pub per_volt: OnceLock<Reals>,
-    /// Normal amps of the lines and transformers that have a rating.
-    pub ratings: PerElement<Option<f64>>,
     /// Differs from that of every other network in this process.
     pub serial: u64,
     branches: PerElement<Range<u32>>,
@@ -73,15 +71,6 @@ pub struct Adjusted {
 fn is_shunt(circuit: &Circuit, id: ElementId) -> bool {
     matches!(id, ElementId::Capacitor(_) | ElementId::Reactor(_) | ElementId::Fault(_))
         && circuit.element(id).is_at_one_bus()
-}
-
-fn normal_amps(circuit: &Circuit, id: ElementId) -> Option<f64> {
-    let ampacity = match id {
-        ElementId::Line(i) => circuit.lines[i].ampacity,
-        ElementId::Transformer(i) => circuit.transformers[i].ampacity,
-        _ => return None,
-    };
-    (ampacity.normal_a > 0.0).then_some(ampacity.normal_a)
 }
 
 /// The primitive admittance of a passive element: all of it, or what is left with no load.
@@ -149,7 +138,6 @@ impl Network {
         let mut network = Self {
             base_volts,
             structural: structural.collect(),
-            ratings: PerElement::from_fn(circuit, |id| normal_amps(circuit, id)),
             branches: PerElement::from_fn(circuit, |_| 0..0),
             feed_entries: Vec::new(),
             feed_amps: Vec::new(),

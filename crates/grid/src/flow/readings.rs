@@ -121,17 +121,6 @@ impl Solution for Flow {
         va.sum::<Complex64>() * 1e-3
     }
 
-    fn loading(&self, element: ElementId) -> Option<f64> {
-        let rating = (*self.network.ratings.get(element)?)?;
-        let (y, wiring) = (self.admittance(element), &self.network.wiring);
-        let (Some(y), nodes) = (y, wiring.of_element(element)) else { return Some(0.0) };
-        let mut largest: f64 = 0.0;
-        for phase in 0..wiring.phases(element).len() {
-            largest = largest.max(self.passive_current(y, nodes, phase).norm_sqr());
-        }
-        Some(largest.sqrt() / rating)
-    }
-
     fn losses(&self) -> Complex64 {
         let shunts: Complex64 = self.adjusted.shunts.iter().map(|entry| self.absorbed(entry)).sum();
         (self.fed(|_| true) - self.drawn - shunts) * 1e-3

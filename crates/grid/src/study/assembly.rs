@@ -22,6 +22,7 @@ use super::plant::Plant;
 use super::protection::Protection;
 use super::sensors::Sensors;
 use super::spec::{EngineKind, GridSpec};
+use super::survey::Survey;
 use super::timeline::Timeline;
 use super::vehicles::{Fleet, Vehicle};
 use super::wind::Turbine;
@@ -217,7 +218,8 @@ impl Draft {
         };
         let ([low, high], fleet) = (spec.voltage_limits, Fleet::new(self.vehicles));
         let limits = [low, high, spec.unbalance_limit, 1.0];
-        let mut plant = Plant::new(flow, spec.shapes, fleet, self.turbines, protection, limits);
+        let survey = Survey::new(flow.circuit(), spec.controls, limits);
+        let mut plant = Plant::new(flow, spec.shapes, fleet, self.turbines, protection, survey);
         for &element in &self.switched_on {
             plant.switch_on(element).map_err(blame)?;
         }

@@ -5,8 +5,6 @@ mod reading;
 use gridloom_core::Time;
 use rustc_hash::FxHashSet;
 
-pub use reading::kva_per_amp;
-
 use super::phases::Phases;
 use super::points::Control;
 use super::protection::Protection;
@@ -42,10 +40,9 @@ impl Plant {
         fleet: Fleet,
         turbines: Vec<Turbine>,
         protection: Protection,
-        limits: [f64; 4],
+        survey: Survey,
     ) -> Self {
         let phases = Phases::new(flow.circuit(), flow.solution());
-        let survey = Survey::new(flow.circuit(), limits);
         Plant {
             flow,
             shapes,
@@ -98,7 +95,7 @@ impl Plant {
                         value = value.or(self.switched_on.contains(&element).then_some(1.0));
                     }
                     Setting::Tap { transformer, .. } => {
-                        self.survey.let_tap_move(ElementId::Transformer(transformer));
+                        self.survey.let_tap_move(flow.circuit(), transformer);
                     }
                     _ => {}
                 }

@@ -53,8 +53,6 @@ pub enum Reading {
         quantity: Metered,
     },
     Loading(ElementId),
-    /// The loading of the worst phase of any winding of a transformer.
-    WindingLoading(usize),
     LossKw(ElementId),
     /// The energy in a store, in units of so many kWh.
     Stored {

@@ -13,12 +13,12 @@ use gridloom_core::Time;
 use smallvec::SmallVec;
 
 use super::phases::Phases;
+use super::rating::Rating;
 use crate::circuit::{Circuit, ElementId};
 use crate::sparse::{Reals, zeros};
-use crate::{FlowError, PowerFlow, Solution};
+use crate::{ControlMode, FlowError, PowerFlow, Solution};
 use lanes::LANES;
 use probes::Probes;
-pub use probes::normal_amps;
 use tally::Tally;
 
 /// What is surveyed. Each is at the index `measure as usize` of an array.
@@ -77,10 +77,10 @@ struct Tapped {
 
 impl Tapped {
     #[inline]
-    fn find(solution: &dyn Solution, transformers: &[ElementId]) -> Self {
+    fn find(solution: &dyn Solution, transformers: &[Rating]) -> Self {
         let mut most = Tapped { loading: f64::NAN, index: 0 };
-        for (&transformer, index) in transformers.iter().zip(0..) {
-            let loading = solution.loading(transformer).unwrap_or(f64::NAN);
+        for (transformer, index) in transformers.iter().zip(0..) {
+            let loading = transformer.loading(solution);
             if loading > most.loading || most.loading.is_nan() {
                 most = Tapped { loading, index };
             }
@@ -117,8 +117,8 @@ impl Batch {
 }
 
 pub struct Survey {
-    /// The transformers whose taps may move. Their admittance changes, so they have no probes.
-    tapped: Vec<ElementId>,
+    /// The rated transformers whose taps may move. Their admittance changes, so they have no probes.
+    tapped: Vec<Rating>,
     batch: Batch,
     /// Probes for a state that was read between a switching and its solve.
     preview_probes: Probes,
@@ -129,8 +129,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn new(circuit: &Circuit, limits: [f64; 4]) -> Self {
-        let regulated = circuit.regulators.iter().map(|r| ElementId::Transformer(r.transformer));
+    pub fn new(circuit: &Circuit, controls: ControlMode, limits: [f64; 4]) -> Self {
         let mut survey = Survey {
             tapped: Vec::new(),
             batch: Batch::new(Probes::default()),
@@ -139,7 +138,9 @@ impl Survey {
             tally: Tally::new(limits),
             kept: None,
         };
-        regulated.for_each(|transformer| survey.let_tap_move(transformer));
+        if controls != ControlMode::Off {
+            circuit.regulators.iter().for_each(|it| survey.let_tap_move(circuit, it.transformer));
+        }
         survey
     }
 
@@ -148,9 +149,10 @@ impl Survey {
     }
 
     /// To be called before a transformer's tap is set.
-    pub fn let_tap_move(&mut self, transformer: ElementId) {
-        if !self.tapped.contains(&transformer) {
-            self.tapped.push(transformer);
+    pub fn let_tap_move(&mut self, circuit: &Circuit, transformer: usize) {
+        let id = ElementId::Transformer(transformer);
+        if self.tapped.iter().all(|it| it.element != id) {
+            self.tapped.extend(Rating::of(circuit, id));
         }
     }
 

@@ -5,18 +5,13 @@ use num_complex::Complex64;
 use smallvec::{SmallVec, smallvec};
 
 use super::Plant;
-use crate::circuit::{ElementId, TerminalId, Transformer};
+use crate::circuit::{ElementId, TerminalId};
 use crate::flow::phasors::ROTATION;
 use crate::study::points::{Across, BusQuantity, Metered, Reading, Total, VehicleQuantity};
+use crate::study::rating::Rating;
 use crate::study::watches::Cadence;
-use crate::study::{SQRT_3, first_terminal, magnitude};
+use crate::study::{first_terminal, magnitude};
 use crate::{FlowError, Setting, Solution};
-
-/// The power of a winding at its rated voltage, for each amp in its phase conductors.
-pub fn kva_per_amp(unit: &Transformer, winding: usize) -> f64 {
-    let phases = unit.element.phases;
-    unit.windings[winding].kv * if phases == 1 { 1.0 } else { phases as f64 / SQRT_3 }
-}
 
 impl Reading {
     pub fn cadence(self) -> Cadence {
@@ -56,8 +51,10 @@ impl Plant {
             Reading::Meter { element, conductor, quantity } => {
                 self.read_meter(element, conductor, quantity)?
             }
-            Reading::Loading(element) => self.solution()?.loading(element).unwrap_or(0.0),
-            Reading::WindingLoading(transformer) => self.winding_loading(transformer)?,
+            Reading::Loading(element) => match Rating::of(self.flow.circuit(), element) {
+                Some(rating) => rating.loading(self.solution()?),
+                None => 0.0,
+            },
             Reading::LossKw(element) => {
                 let terminals = 0..self.flow.circuit().element(element).terminals.len();
                 let solution = self.solution()?;
@@ -160,22 +157,6 @@ impl Plant {
                 one.min(other) / one.max(other).max(f64::MIN_POSITIVE)
             }
         })
-    }
-
-    /// Every winding may carry the same share of its nameplate as the first may.
-    fn winding_loading(&mut self, transformer: usize) -> Result<f64, FlowError> {
-        let unit = &self.flow.circuit().transformers[transformer];
-        let nameplate_amps =
-            |winding: usize| unit.windings[winding].kva / kva_per_amp(unit, winding);
-        let rating = |winding| unit.ampacity.normal_a * nameplate_amps(winding) / nameplate_amps(0);
-        let ratings: SmallVec<[f64; 3]> = (0..unit.windings.len()).map(rating).collect();
-        let (phases, element) = (unit.element.phases, ElementId::Transformer(transformer));
-        let solution = self.solution()?;
-        let loadings = ratings.iter().enumerate().flat_map(|(terminal, rating)| {
-            let at = TerminalId { element, terminal };
-            (0..phases).map(move |phase| magnitude(solution.current(at, phase)) / rating)
-        });
-        Ok(loadings.fold(0.0, f64::max))
     }
 
     fn read_meter(

@@ -1,12 +1,13 @@
 //! The quantities that each kind of target has.
 
 use super::{Across, BusQuantity, Control, Metered, Reading, Total, VehicleQuantity};
-use crate::circuit::{Circuit, ElementId, LoadStatus, ShapeSet, TerminalId};
+use crate::circuit::{Circuit, ElementId, LoadStatus, SQRT_3, ShapeSet, TerminalId};
 use crate::study::directory::Thing;
-use crate::study::plant::{Plant, kva_per_amp};
-use crate::study::survey::{Measure, normal_amps};
+use crate::study::first_terminal;
+use crate::study::plant::Plant;
+use crate::study::rating::{Rating, kva_per_amp};
+use crate::study::survey::Measure;
 use crate::study::wind::TurbineInput;
-use crate::study::{SQRT_3, first_terminal};
 use crate::{Setting, ShapeKind};
 
 const NO_RATING: &str = "the feeder gives it no rating";
@@ -233,7 +234,7 @@ impl Quantities {
     }
 
     fn of_section(&mut self, plant: &Plant, id: ElementId) {
-        let rating = normal_amps(plant.flow.circuit(), id).ok_or(NO_RATING);
+        let rating = Rating::of(plant.flow.circuit(), id).map(|it| it.amps[0]).ok_or(NO_RATING);
         self.maybe("loading", rating.map(|_| Reading::Loading(id)));
         self.maybe("rated_amps", rating.map(Reading::Constant));
         self.read("loss_kw", Reading::LossKw(id));
@@ -249,11 +250,9 @@ impl Quantities {
         let unit = &circuit.transformers[transformer];
         self.constant("rated_kva", unit.ampacity.normal_a * kva_per_amp(unit, 0));
         self.constant("nameplate_kva", unit.windings[0].kva);
-        let reading = Some(Reading::WindingLoading(transformer));
-        self.maybe(
-            "winding_loading",
-            reading.filter(|_| unit.ampacity.normal_a > 0.0).ok_or(NO_RATING),
-        );
+        let id = ElementId::Transformer(transformer);
+        let loading = Rating::of(circuit, id).map(|_| Reading::Loading(id));
+        self.maybe("winding_loading", loading.ok_or(NO_RATING));
     }
 }
 

@@ -9,9 +9,10 @@ use smallvec::SmallVec;
 use super::lanes::LANES;
 use super::{Measure, Place};
 use crate::Solution;
-use crate::circuit::{Circuit, ElementId};
+use crate::circuit::Circuit;
 use crate::study::magnitude;
 use crate::study::phases::Phases;
+use crate::study::rating::Rating;
 
 /// Weights that differ by less than this share of the largest in their sum are equal.
 const RESOLUTION: f64 = 1e-12;
@@ -49,7 +50,7 @@ pub struct Probes {
 
 impl Probes {
     #[inline]
-    pub fn fit(&self, solution: &dyn Solution, tapped: &[ElementId]) -> bool {
+    pub fn fit(&self, solution: &dyn Solution, tapped: &[Rating]) -> bool {
         self.made_for == Some((solution.layout(), tapped.len()))
     }
 
@@ -64,7 +65,7 @@ impl Probes {
         circuit: &Circuit,
         solution: &dyn Solution,
         phases: &Phases,
-        tapped: &[ElementId],
+        tapped: &[Rating],
     ) -> Self {
         let [mut triples, mut unscaled_triples] = [Draft::default(), Draft::default()];
         let [mut singles, mut currents] = [Draft::default(), Draft::default()];
@@ -82,14 +83,15 @@ impl Probes {
                 singles.add([probe(node)], per_volt, Twins::NeedEqualScale);
             }
         }
-        for id in circuit.element_ids() {
-            let rating = normal_amps(circuit, id).filter(|_| !tapped.contains(&id));
-            let Some(rating) = rating.filter(|_| circuit.element(id).enabled) else { continue };
-            for sum in phase_currents(circuit, solution, id) {
-                currents.add([(sum, Place::Element(id))], 1.0 / rating, Twins::KeepLargerScale);
+        let is_fixed = |id| tapped.iter().all(|it| it.element != id);
+        let enabled = circuit.element_ids().filter(|&id| circuit.element(id).enabled);
+        for rating in enabled.filter_map(|id| Rating::of(circuit, id).filter(|_| is_fixed(id))) {
+            for (sum, amps) in phase_currents(circuit, solution, &rating) {
+                let place = Place::Element(rating.element);
+                currents.add([(sum, place)], 1.0 / amps, Twins::KeepLargerScale);
             }
         }
-        let mut places: Vec<_> = tapped.iter().copied().map(Place::Element).collect();
+        let mut places: Vec<_> = tapped.iter().map(|it| Place::Element(it.element)).collect();
         Probes {
             made_for: Some((solution.layout(), tapped.len())),
             width: solution.phasors().len().next_multiple_of(LANES),
@@ -102,26 +104,23 @@ impl Probes {
     }
 }
 
-/// The normal rating of a line or transformer, if it has one.
-pub fn normal_amps(circuit: &Circuit, id: ElementId) -> Option<f64> {
-    let ampacity = match id {
-        ElementId::Line(i) => circuit.lines[i].ampacity,
-        ElementId::Transformer(i) => circuit.transformers[i].ampacity,
-        _ => return None,
-    };
-    (ampacity.normal_a > 0.0).then_some(ampacity.normal_a)
-}
-
-/// The current into each phase of the first terminal, unless it is always zero.
-fn phase_currents(circuit: &Circuit, solution: &dyn Solution, id: ElementId) -> SmallVec<[Sum; 3]> {
-    let element = circuit.element(id);
+/// The current into each phase of each rated terminal, unless it is always zero, with its rating.
+fn phase_currents(
+    circuit: &Circuit,
+    solution: &dyn Solution,
+    rating: &Rating,
+) -> SmallVec<[(Sum, f64); 3]> {
+    let (id, element) = (rating.element, circuit.element(rating.element));
     // The engine has refused any element that has no admittance.
     let Some(Ok(y)) = circuit.passive(id).map(|passive| passive.admittance()) else {
         return SmallVec::new();
     };
     let nodes = element.terminals.iter().flat_map(|t| t.nodes.iter().map(|&node| (t.bus, node)));
     let voltages: SmallVec<[_; 12]> = nodes.map(|(bus, node)| solution.terms(bus, node)).collect();
-    let sums = (0..element.phases).map(|row| {
+    let rows = rating.amps.iter().enumerate().flat_map(|(terminal, &amps)| {
+        (0..element.phases).map(move |phase| (terminal * element.conductors() + phase, amps))
+    });
+    let sums = rows.map(|(row, amps)| {
         let (mut sum, mut largest) = (Sum::new(), 0.0_f64);
         for (column, terms) in voltages.iter().enumerate() {
             for &(phasor, weight) in *terms {
@@ -135,9 +134,9 @@ fn phase_currents(circuit: &Circuit, solution: &dyn Solution, id: ElementId) -> 
         }
         // What cancels to rounding, as in a spur with no load, is no current.
         sum.retain(|term| term.1.l1_norm() > 4.0 * f64::EPSILON * largest);
-        sum
+        (sum, amps)
     });
-    sums.filter(|sum| !sum.is_empty()).collect()
+    sums.filter(|(sum, _)| !sum.is_empty()).collect()
 }
 
 /// What to do with probes whose sums are the same but for their sign, as along a spur with no

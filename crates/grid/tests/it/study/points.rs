@@ -88,12 +88,17 @@ fn what_cannot_be_set_is_refused() {
 }
 
 #[test]
-fn one_phase_behind_a_delta_loads_its_winding_more_than_the_lines_before_it() {
+fn one_overloaded_phase_behind_a_delta_overloads_the_transformer() {
     let script = "new circuit.t bus1=a basekv=12.47
         new transformer.t buses=[a b] conns=[delta wye] kvs=[12.47 0.48] kvas=[90 90] normhkva=90
         new load.x bus1=b.2 phases=1 kv=0.277 kw=36 pf=1";
     let mut rig = Rig::new(script, "");
     let loading = 36.0 / 30.0 / rig.read("v_pu:bus.b.2");
     rig.expect("winding_loading:transformer.t", loading);
-    rig.expect("loading:transformer.t", loading / 3f64.sqrt());
+    rig.expect("loading:transformer.t", loading);
+    rig.run_to(60.0).expect_figure("loading_max", loading);
+    rig.expect_figure("overload_s", 60.0);
+    // A transformer whose tap may move is surveyed in another way.
+    rig.set("tap:transformer.t", 0.0);
+    rig.expect("loading_max:grid", loading);
 }

@@ -143,6 +143,14 @@ impl Connection {
             _ => kv * 1e3,
         }
     }
+
+    /// The two conductors of a device between which a phase lies.
+    pub fn ends(self, device: &Element, phase: usize) -> [usize; 2] {
+        match self {
+            Self::Wye => [phase, device.phases],
+            Self::Delta => [phase, (phase + 1) % device.conductors()],
+        }
+    }
 }
 
 /// The current that a branch may carry in each phase. Zero means that it has no rating.

@@ -91,14 +91,6 @@ impl Device {
     pub fn ignore_voltage(&mut self) {
         self.parts = whole(unbounded_power());
     }
-
-    /// The two conductors between which a phase lies.
-    pub fn ends(&self, element: &Element, phase: usize) -> [usize; 2] {
-        match self.connection {
-            Connection::Wye => [phase, element.phases],
-            Connection::Delta => [phase, (phase + 1) % element.conductors()],
-        }
-    }
 }
 
 fn whole(law: Law) -> SmallVec<[Part; 1]> {

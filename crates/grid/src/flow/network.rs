@@ -197,16 +197,13 @@ impl Network {
                 return Err(FlowError::unusable(circuit, *id, "needs a voltage above zero"));
             }
             let share = 1.0 / element.phases as f64;
-            let phases = (0..element.phases).map(|phase| device.ends(element, phase));
+            let phases = (0..element.phases).map(|phase| device.connection.ends(element, phase));
             let closed =
                 phases.filter(|ends| !ends.iter().any(|&k| element.terminals[0].is_open(k)));
-            let is_cut = |ends: &[usize; 2]| {
-                let phase_end = |k: usize| k == ends[0] || self.is_phase(nodes[k]);
-                ends.iter().any(|&k| self.cut_off[nodes[k]] && phase_end(k))
-            };
-            let cut = closed.clone().filter(is_cut).count();
-            if cut > 0 && matches!(id, ElementId::Load(_)) {
-                self.unserved.push((*id, cut as f64 * share));
+            if let ElementId::Load(index) = *id {
+                let node = |number| self.wiring.find(element.terminals[0].bus, number);
+                let cut = circuit.loads[index].supply(|number| !self.cut_off[node(number)]).cut_off;
+                self.unserved.extend((cut > 0.0).then_some((*id, cut)));
             }
             let slot = |k: usize| self.reduction.slot(nodes[k]);
             let live = closed.filter(|ends| {
@@ -227,10 +224,6 @@ impl Network {
             self.branches[*id] = start..branches.len() as u32;
         }
         Ok(branches)
-    }
-
-    fn is_phase(&self, node: Node) -> bool {
-        (1..=3).contains(&self.wiring.place(node).1)
     }
 
     /// A device's branches among the injections.

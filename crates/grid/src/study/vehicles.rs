@@ -2,11 +2,11 @@
 
 use gridloom_core::Time;
 
-use super::first_terminal;
 use super::tournament::Agenda;
 use super::visits::{Visit, Visits};
-use crate::circuit::{Circuit, ElementId};
-use crate::{FlowError, PowerFlow, Setting, Solution};
+use super::{first_terminal, supply};
+use crate::circuit::{Circuit, ElementId, Load};
+use crate::{FlowError, PowerFlow, Setting};
 
 /// A metered power this close to the set-point, as a share of it, is the set-point. Rounding in
 /// the solves then does not move the instant at which a vehicle is charged.
@@ -33,21 +33,6 @@ pub struct Vehicle {
     denied_kw: f64,
     /// Over the visits that have ended.
     account: Account,
-}
-
-/// Where a charger is connected: its first phase.
-#[derive(Clone, Copy)]
-pub struct Socket {
-    load: ElementId,
-    bus: usize,
-    node: u16,
-}
-
-impl Socket {
-    pub fn is_dark(self, solution: &dyn Solution) -> bool {
-        !solution.energised(self.bus, self.node)
-            && solution.power(first_terminal(self.load)).re == 0.0
-    }
 }
 
 /// What vehicles got, and what they left without.
@@ -108,12 +93,9 @@ impl Vehicle {
         self.storing_kw + self.denied_kw
     }
 
-    /// `None` while its charger is itself switched off, which is no outage.
-    fn socket(&self, circuit: &Circuit) -> Option<Socket> {
-        let element = circuit.element(self.load);
-        let terminal = &element.terminals[0];
-        let socket = Socket { load: self.load, bus: terminal.bus, node: terminal.nodes[0] };
-        (element.enabled && terminal.open == 0).then_some(socket)
+    fn charger<'a>(&self, circuit: &'a Circuit) -> &'a Load {
+        let ElementId::Load(index) = self.load else { unreachable!("a charger is a load") };
+        &circuit.loads[index]
     }
 
     fn wanted_kw(&self) -> f64 {
@@ -208,9 +190,9 @@ impl Fleet {
             let metered = flow.solution().power(first_terminal(vehicle.load)).re;
             let as_set = wanted == 0.0 || (metered - wanted).abs() <= METER_RESOLUTION * wanted;
             let storing_kw = vehicle.efficiency * if as_set { wanted } else { metered.max(0.0) };
-            let dark = !as_set
-                && vehicle.socket(flow.circuit()).is_some_and(|it| it.is_dark(flow.solution()));
-            let denied_kw = if dark { vehicle.efficiency * wanted } else { 0.0 };
+            let hindered =
+                !as_set && supply(vehicle.charger(flow.circuit()), flow.solution()).cut_off > 0.0;
+            let denied_kw = if hindered { vehicle.efficiency * wanted - storing_kw } else { 0.0 };
             if (storing_kw, denied_kw) != (vehicle.storing_kw, vehicle.denied_kw) {
                 vehicle.catch_up(now);
                 (vehicle.storing_kw, vehicle.denied_kw) = (storing_kw, denied_kw);
@@ -220,10 +202,10 @@ impl Fleet {
     }
 
     /// The chargers that ask for power only because an outage has delayed them, with that power.
-    pub fn overdue(&self, circuit: &Circuit) -> Vec<(Socket, f64)> {
+    pub fn overdue(&self, circuit: &Circuit) -> Vec<(Load, f64)> {
         let late =
             self.vehicles.iter().filter(|it| it.needed_kwh > 0.0 && it.unhindered_kwh == 0.0);
-        late.filter_map(|it| Some((it.socket(circuit)?, it.wanted_kw()))).collect()
+        late.map(|it| (it.charger(circuit).clone(), it.wanted_kw())).collect()
     }
 
     /// `None` if there are no vehicles. A visit still in progress has missed nothing yet, unless it

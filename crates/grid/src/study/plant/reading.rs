@@ -10,7 +10,7 @@ use crate::flow::phasors::ROTATION;
 use crate::study::points::{Across, BusQuantity, Metered, Reading, Total, VehicleQuantity};
 use crate::study::rating::Rating;
 use crate::study::watches::Cadence;
-use crate::study::{first_terminal, magnitude};
+use crate::study::{first_terminal, magnitude, supply};
 use crate::{FlowError, Setting, Solution};
 
 impl Reading {
@@ -94,13 +94,13 @@ impl Plant {
         if self.changed { self.flow.preview() } else { Ok(self.flow.solution()) }
     }
 
-    /// A vehicle in the dark counts only until it would have been charged.
+    /// A vehicle that is cut off counts only until it would have been charged.
     #[inline]
     pub fn not_served_kw(&mut self) -> Result<f64, FlowError> {
         let overdue = self.fleet.overdue(self.flow.circuit());
         let solution = self.solution()?;
-        let dark = overdue.iter().filter(|(socket, _)| socket.is_dark(solution));
-        Ok(dark.fold(solution.not_served_kw(), |left, (_, kw)| (left - kw).max(0.0)))
+        let late = overdue.iter().map(|(charger, kw)| kw * supply(charger, solution).cut_off);
+        Ok(late.fold(solution.not_served_kw(), |left, kw| (left - kw).max(0.0)))
     }
 
     /// `None` for the worst of a measure that applies to nothing energised.

@@ -84,3 +84,16 @@ fn sessions_come_from_a_file_and_may_follow_each_other_at_once() {
     let faults = Files::new(OHM, overlapping).build(table).err().unwrap().to_string();
     assert!(faults.contains(":3: this visit begins before"), "{faults}");
 }
+
+#[test]
+fn a_vehicle_that_loses_a_phase_is_not_served_only_until_it_would_have_been_charged() {
+    let script = "new circuit.t bus1=a basekv=12.47
+        new line.l1 bus1=a.1 bus2=b.1 phases=1 r1=0.1 x1=0.1
+        new line.l23 bus1=a.2.3 bus2=b.2.3 phases=2 r1=0.1 x1=0.1";
+    let mut rig = Rig::new(script, &vehicle(EVENING));
+    // It would have taken two hours at 10 kW, and takes three on two phases.
+    rig.set("closed:line.l1", 0.0);
+    rig.run_to(14_000.0).expect("kw:ev.car", 20.0 / 3.0);
+    rig.run_to(90_000.0).expect_figure("not_served_kwh", 2.0 * 10.0 / 3.0);
+    rig.expect_figure("ev_missed_kwh", 0.0);
+}

@@ -108,7 +108,8 @@ pub trait Solution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
     /// What a load draws or a generator gives, at its own power factor unless its kvar is held.
-    /// For a PV system, a ceiling. For a store, positive discharges and negative charges.
+    /// For a PV system, a ceiling. For a store, positive discharges and negative charges. A load's
+    /// kW and kvar stand for its nameplate, so the circuit's load multiplier still applies.
     Kw(ElementId),
     /// The reactive power that a load draws, or that a generator, PV system or store gives.
     Kvar(ElementId),

@@ -50,7 +50,8 @@ impl Feeder {
             let section = &mut sections[section_of[device.buses[0]]];
             section.has_source |= device.class == "vsource";
             if device.class == "load" {
-                section.nominal_kw += value(&device.name, "nominal_kw")?;
+                section.nominal_kw +=
+                    value(&device.name, "nominal_kw")? * value(&device.name, "multiplier")?;
             }
         }
         let mut switches = Vec::new();

@@ -5,7 +5,7 @@ use num_complex::Complex64;
 use super::inverter::{Converter, efficiency, kvar_per_kw, room};
 use super::{Demand, Equipment};
 use crate::ShapeKind;
-use crate::circuit::{ElementId, Inverter, LoadStatus, ReactiveSetting};
+use crate::circuit::{ElementId, Inverter, ReactiveSetting};
 
 const UNITY: Complex64 = Complex64::new(1.0, 1.0);
 
@@ -61,15 +61,23 @@ impl Equipment {
         })
     }
 
+    /// The factor on a device's set-points. As in OpenDSS, a load's are its new nameplate.
+    pub(super) fn multiplier(&self, id: ElementId) -> f64 {
+        let ElementId::Load(index) = id else { return 1.0 };
+        let yearly = self.clock.shapes == ShapeKind::Yearly;
+        self.circuit.loads[index].multiplier(self.circuit.options.load_multiplier, yearly)
+    }
+
     fn load_demand(&self, index: usize) -> Demand {
         let (id, load) = (ElementId::Load(index), &self.circuit.loads[index]);
         let unit = &self.units[id];
         let by_factor = |kw: f64| load.power_factor.map(|factor| kw * kvar_per_kw(factor));
+        let common = self.multiplier(id);
         let (kw, kvar, fixed) = match (unit.kw, self.shape_value(id)) {
             (Some(kw), _) => {
                 let own = if load.kw == 0.0 { by_factor(kw) } else { None };
                 let kvar = own.unwrap_or_else(|| same_factor(kw, load.kw, load.kvar));
-                (kw, kvar, kvar)
+                (kw * common, kvar * common, kvar)
             }
             (None, Some((kva, true))) => (
                 kva.re,
@@ -77,18 +85,13 @@ impl Equipment {
                 load.kvar,
             ),
             (None, shape) => {
-                let scaled = match load.status {
-                    LoadStatus::Variable => true,
-                    LoadStatus::Exempt => self.clock.shapes == ShapeKind::Yearly,
-                    LoadStatus::Fixed => false,
-                };
-                let common = if scaled { self.circuit.options.load_multiplier } else { 1.0 };
                 let factors = shape.map_or(UNITY, |(factors, _)| factors) * common;
                 (load.kw * factors.re, load.kvar * factors.im, load.kvar)
             }
         };
         let kept = 1.0 - unit.curtailment;
-        drawing(kw * kept, unit.kvar.unwrap_or(kvar * kept), unit.kvar.unwrap_or(fixed * kept))
+        let kvar = unit.kvar.map_or(kvar * kept, |kvar| kvar * common);
+        drawing(kw * kept, kvar, unit.kvar.unwrap_or(fixed * kept))
     }
 
     fn generator_demand(&mut self, index: usize) -> Demand {

@@ -59,7 +59,9 @@ impl Equipment {
         // A set-point that took full effect reads back to the last bit.
         let power = |asked: Option<f64>, drawn: f64| {
             let own = if matches!(id, ElementId::Load(_)) { drawn } else { 0.0 - drawn };
-            asked.filter(|asked| asked * 1e3 == own).unwrap_or(own / 1e3)
+            let factor = self.multiplier(id);
+            let before_factor = || if factor == 0.0 { 0.0 } else { own / 1e3 / factor };
+            asked.filter(|asked| asked * factor * 1e3 == own).unwrap_or_else(before_factor)
         };
         match setting {
             Setting::Kw(ElementId::Storage(i))

@@ -61,6 +61,13 @@ impl Plant {
         self.turbines.binary_search_by_key(&generator, |turbine| turbine.generator).ok()
     }
 
+    /// What the feeder makes of a load's nameplate and set-points.
+    pub fn multiplier(&self, load: usize) -> f64 {
+        let circuit = self.flow.circuit();
+        let yearly = self.shapes == ShapeKind::Yearly;
+        circuit.loads[load].multiplier(circuit.options.load_multiplier, yearly)
+    }
+
     /// Enables an element at time 0, and makes that the state that it is released to.
     pub fn switch_on(&mut self, element: ElementId) -> Result<(), FlowError> {
         self.switched_on.insert(element);

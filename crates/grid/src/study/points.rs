@@ -40,6 +40,8 @@ pub enum Reading {
     Setting(Setting),
     /// So many kW while the element is enabled.
     Nominal(ElementId, f64),
+    /// The share of a load's phases that have a supply.
+    Served(usize),
     Total(Total),
     Bus {
         bus: usize,

@@ -1,6 +1,7 @@
 //! The coordinator's [`Grid`]: the model moved through time by profiles and its own events.
 
 use gridloom_core::grid::{Condition, Crossing, GridError, Inventory, Picture, PointInfo};
+use gridloom_core::units::LARGEST_NUMBER;
 use gridloom_core::{Engine, Figures, Grid, PointId, Time, WatchId};
 
 use super::course::{self, Course};
@@ -9,9 +10,6 @@ use super::model::Model;
 use super::schedule::Schedule;
 use super::tournament::Agenda;
 use super::watches::{Watched, Watches};
-
-/// No quantity on a grid is larger, and squares of such values stay finite.
-const LARGEST_VALUE: f64 = 1e15;
 
 pub struct Timeline {
     model: Model,
@@ -46,7 +44,7 @@ impl Timeline {
     }
 
     fn check_number(&self, point: PointId, value: f64, use_: &str) -> Result<(), GridError> {
-        match value.abs() <= LARGEST_VALUE {
+        match value.abs() <= LARGEST_NUMBER {
             true => Ok(()),
             false => Err(self.model.refusal(point, &format!("cannot be {use_} {value:e}"))),
         }

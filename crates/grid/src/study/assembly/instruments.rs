@@ -1,11 +1,13 @@
 //! What is attached to points once the engines run: profiles, sensors and the voltage index.
 
 use gridloom_core::input::{Fault, Faults, Key, Profile, ProfileSpec, Selection, Tables};
+use gridloom_core::units::LARGEST_NUMBER;
 use gridloom_core::{PointId, Random, Time};
 
 use crate::Setting;
-use crate::circuit::{Circuit, ElementId};
+use crate::circuit::ElementId;
 use crate::study::model::Model;
+use crate::study::plant::Plant;
 use crate::study::points::{Control, Origin, Point};
 use crate::study::schedule::Schedule;
 use crate::study::sensors::{Clock, Sensor, Sensors};
@@ -112,7 +114,8 @@ fn schedule(
                 .field("quantity")
                 .fault(model.refusal(point, "can be read, but not set")));
         }
-        let factor = if spec.relative { nameplate(model, point) } else { Some(1.0) };
+        let factor =
+            if spec.relative { nameplate(model, point) } else { Some(unmultiplied(model, point)) };
         let factor = factor.ok_or_else(|| model.refusal(point, "has no nameplate value"));
         let factor = key.at("relative", factor)?;
         followers.push((key.at("device", claim(model, &device, &spec.quantity))?, factor));
@@ -121,13 +124,31 @@ fn schedule(
     Ok(Schedule { profile, curve: None, followers })
 }
 
+/// The plant and the engine's setting that a point sets.
+fn setting_of(model: &Model, point: PointId) -> Option<(&Plant, Setting)> {
+    match model.points[point] {
+        Point { origin: Origin::Plant(feeder, _), control: Some(Control::Engine(it)), .. } => {
+            Some((&model.feeders[feeder].plant, it))
+        }
+        _ => None,
+    }
+}
+
+/// The factor that makes a load draw a profile's own kW, as with a shape of actual kW in OpenDSS.
+fn unmultiplied(model: &Model, point: PointId) -> f64 {
+    match setting_of(model, point) {
+        Some((plant, Setting::Kw(ElementId::Load(i)) | Setting::Kvar(ElementId::Load(i))))
+            if plant.multiplier(i) != 0.0 =>
+        {
+            1.0 / plant.multiplier(i)
+        }
+        _ => 1.0,
+    }
+}
+
 fn nameplate(model: &Model, point: PointId) -> Option<f64> {
-    let Point { origin: Origin::Plant(feeder, _), control: Some(Control::Engine(setting)), .. } =
-        model.points[point]
-    else {
-        return None;
-    };
-    let circuit: &Circuit = model.feeders[feeder].plant.flow.circuit();
+    let (plant, setting) = setting_of(model, point)?;
+    let circuit = plant.flow.circuit();
     Some(match setting {
         Setting::Kw(ElementId::Load(i)) => circuit.loads[i].kw,
         Setting::Kvar(ElementId::Load(i)) => circuit.loads[i].kvar,
@@ -148,7 +169,7 @@ fn add_sensors(
     key: &Key,
     seed: u64,
 ) -> Result<(), Faults> {
-    let is_size = |value: f64| (0.0..=1e15).contains(&value);
+    let is_size = |value: f64| (0.0..=LARGEST_NUMBER).contains(&value);
     let rules = [
         ("noise", is_size(spec.noise), "be a number, and not negative"),
         ("relative_noise", is_size(spec.relative_noise), "be a number, and not negative"),

@@ -18,6 +18,7 @@ impl Reading {
         match self {
             Reading::Constant(_)
             | Reading::Nominal(..)
+            | Reading::Served(_)
             | Reading::Setting(Setting::Closed(_) | Setting::Enabled(_))
             | Reading::Bus { quantity: BusQuantity::Energised, .. }
             | Reading::Meter { quantity: Metered::Energised, .. }
@@ -41,6 +42,10 @@ impl Plant {
             Reading::Constant(value) => value,
             Reading::Setting(setting) => self.flow.setting(setting)?,
             Reading::Nominal(id, kw) => kw * f64::from(self.flow.circuit().element(id).enabled),
+            Reading::Served(load) => {
+                let load = self.flow.circuit().loads[load].clone();
+                supply(&load, self.solution()?).served
+            }
             Reading::Total(total) => self.total(total)?.unwrap_or(0.0),
             Reading::Bus {
                 bus,

@@ -164,6 +164,8 @@ impl Quantities {
                 self.read("nominal_kw", Reading::Nominal(id, load.kw));
                 let varies = load.status != LoadStatus::Fixed && shaped(load.shapes);
                 self.constant("shaped", varies || profiled);
+                self.constant("multiplier", plant.multiplier(i));
+                self.read("served", Reading::Served(i));
                 self.constant("customers", load.customers);
             }
             ElementId::Generator(i) => {

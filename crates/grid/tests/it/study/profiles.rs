@@ -53,3 +53,18 @@ fn a_file_is_interpolated_in_the_steps_asked_for() {
     rig.run_to(74.0).expect("kw:load.x", 40.0);
     assert_eq!(rig.run_to(1000.0).solves, [0.0, 25.0, 50.0, 75.0, 100.0]);
 }
+
+#[test]
+fn the_load_multiplier_scales_set_points_and_factors_but_not_a_profile_in_kw() {
+    let script = format!("{OHM}set loadmult=0.5");
+    let mut rig = Rig::new(&script, "");
+    rig.expect("kw:load.x", 90.0);
+    assert_eq!(rig.set("kw:load.x", 95.0), 95.0);
+    rig.expect("metered_kw:load.x", 47.5);
+    for (relative, value, kw) in [(true, 2, 90.0), (false, 20, 20.0)] {
+        let keys =
+            format!("relative = {relative}, profile = {{ values = [{value}], every = '1h' }}");
+        let table = format!("profile = [{{ device = 'load.x', quantity = 'kw', {keys} }}]");
+        Rig::new(&script, &table).expect("metered_kw:load.x", kw);
+    }
+}

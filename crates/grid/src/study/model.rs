@@ -6,11 +6,11 @@ use gridloom_core::{PointId, Time};
 use super::directory::Directory;
 use super::feeder::Feeder;
 use super::plant::Plant;
-use super::points::{Origin, Point, Points, Scope};
+use super::points::{Control, Origin, Point, Points, Scope};
 use super::totals::Totals;
 use super::tournament::Backlog;
 use super::watches::{Cadence, Motion, Watched};
-use crate::FlowError;
+use crate::{FlowError, Setting};
 
 pub struct Model {
     pub directory: Directory,
@@ -52,20 +52,39 @@ impl Model {
         feeder.change(now).and_then(change).map_err(|error| feeder.blame(error))
     }
 
-    /// Puts a value in force, or with `None` the device's own. Gives what took effect.
+    /// The feeder and the control of a point that can be set.
     #[inline]
-    pub fn apply(
-        &mut self,
-        now: Time,
-        point: PointId,
-        value: Option<f64>,
-    ) -> Result<f64, GridError> {
+    fn control(&self, point: PointId) -> Result<(usize, Control), GridError> {
         match self.points[point] {
             Point { origin: Origin::Plant(feeder, _), control: Some(control), .. } => {
-                self.change(now, feeder, |plant| plant.set(now, control, value))
+                Ok((feeder, control))
             }
             _ => Err(self.refusal(point, "can be read, but not set")),
         }
+    }
+
+    /// Puts a value in force, and gives what took effect.
+    #[inline]
+    pub fn apply(&mut self, now: Time, point: PointId, value: f64) -> Result<f64, GridError> {
+        let (feeder, control) = self.control(point)?;
+        self.change(now, feeder, |plant| plant.set(now, control, value))
+    }
+
+    /// Hands a point back to whoever else holds it, to its profile, or to the device.
+    pub fn release(&mut self, now: Time, point: PointId) -> Result<(), GridError> {
+        self.points[point].held = None;
+        let ((feeder, control), fallback) = (self.control(point)?, self.points.fallback(point));
+        self.change(now, feeder, |plant| plant.release(now, control, fallback)).map(drop)
+    }
+
+    /// What a point is held at. A trip voids the order that closed a breaker.
+    pub fn held(&self, point: PointId) -> Option<f64> {
+        self.points[point].held.filter(|&value| match self.control(point) {
+            Ok((feeder, Control::Engine(Setting::Closed(at)))) if value != 0.0 => {
+                !self.feeders[feeder].plant.protection.is_tripped(at.element)
+            }
+            _ => true,
+        })
     }
 
     /// Gives a point its profile's next value, which waits if the point is held.
@@ -73,7 +92,7 @@ impl Model {
     pub fn follow(&mut self, now: Time, point: PointId, value: f64) -> Result<(), GridError> {
         let Point { scheduled, held, .. } = &mut self.points[point];
         if scheduled.replace(value) != Some(value) && held.is_none() {
-            self.apply(now, point, Some(value))?;
+            self.apply(now, point, value)?;
         }
         Ok(())
     }

@@ -79,9 +79,29 @@ impl Plant {
         (self.changed, self.findings) = (true, None);
     }
 
-    /// Sets a control and gives what took effect; or, with `None`, releases it.
+    /// Carries out an order, and gives what took effect.
     #[inline]
-    pub fn set(
+    pub fn set(&mut self, now: Time, control: Control, value: f64) -> Result<f64, FlowError> {
+        if let Control::Engine(Setting::Closed(at)) = control {
+            self.protection.on_ordered(at, value != 0.0);
+        }
+        self.put(now, control, Some(value))
+    }
+
+    /// Lets go of a control, which goes to `fallback` or else to the device's own value.
+    pub fn release(
+        &mut self,
+        now: Time,
+        control: Control,
+        fallback: Option<f64>,
+    ) -> Result<f64, FlowError> {
+        let stays_open = matches!(control, Control::Engine(Setting::Closed(at))
+            if self.protection.on_released(at, fallback));
+        self.put(now, control, if stays_open { Some(0.0) } else { fallback })
+    }
+
+    #[inline]
+    fn put(
         &mut self,
         now: Time,
         control: Control,
@@ -94,11 +114,6 @@ impl Plant {
                 match setting {
                     Setting::Closed(TerminalId { element, .. }) | Setting::Enabled(element) => {
                         self.protection.on_operated();
-                        if let Setting::Closed(at) = setting
-                            && self.protection.on_switched(at, value)
-                        {
-                            return flow.set(now, setting, 0.0);
-                        }
                         value = value.or(self.switched_on.contains(&element).then_some(1.0));
                     }
                     Setting::Tap { transformer, .. } => {
@@ -148,7 +163,7 @@ impl Plant {
     /// Lets the protection act, and solves. Tells whether there is a new solution.
     #[inline]
     pub fn settle(&mut self, now: Time) -> Result<bool, FlowError> {
-        (self.changed, self.findings) = (false, None);
+        self.findings = None;
         let flow = &mut *self.flow;
         self.protection.act(flow, &self.phases, now)?;
         let mut solved = flow.solve(now)?;
@@ -156,6 +171,8 @@ impl Plant {
         while self.protection.act_after_solve(flow, &self.phases, now)? {
             solved |= flow.solve(now)?;
         }
+        // After a failure it stays changed, so that nobody reads the last solution as the present.
+        self.changed = false;
         if solved {
             self.fleet.meter(flow, now);
             self.survey.observe(flow, &self.phases, now);

@@ -113,7 +113,9 @@ impl Protection {
         self.indicators.retain(|_, cause| *cause != Some(element));
         if self.reclose_after_repair {
             for Trip { at, resumes, .. } in self.tripped.extract_if(.., |t| t.fault == element) {
+                let ends = (at.element, 0)..=(at.element, usize::MAX);
                 match resumes {
+                    _ if self.held_open.range(ends).next().is_some() => {}
                     Some(value) => _ = flow.set(now, Setting::Closed(at), value)?,
                     None => flow.release(now, Setting::Closed(at))?,
                 }
@@ -128,23 +130,36 @@ impl Protection {
         self.unchecked = true;
     }
 
-    /// Notes that someone sets a terminal's `closed`, or lets go of it. Tells whether a trip keeps
-    /// it open, which only an order to close overrides.
-    pub fn on_switched(&mut self, at: TerminalId, value: Option<f64>) -> bool {
-        match value {
-            Some(0.0) => _ = self.held_open.insert((at.element, at.terminal)),
-            None => _ = self.held_open.remove(&(at.element, at.terminal)),
+    pub fn is_tripped(&self, element: ElementId) -> bool {
+        self.tripped.iter().any(|trip| trip.at.element == element)
+    }
+
+    /// Notes an order to open or close a terminal. Only an order to close overrides a trip.
+    pub fn on_ordered(&mut self, at: TerminalId, close: bool) {
+        if close {
             // Closing closes every terminal of the element.
-            Some(_) => {
-                self.held_open.retain(|&(element, _)| element != at.element);
-                self.tripped.retain(|trip| trip.at.element != at.element);
+            self.held_open.retain(|&(element, _)| element != at.element);
+            self.tripped.retain(|trip| trip.at.element != at.element);
+        } else {
+            self.held_open.insert((at.element, at.terminal));
+        }
+    }
+
+    /// Notes that someone lets go of a terminal, which falls back on another's `value` or else on
+    /// the feeder's. Tells whether a trip keeps it open.
+    pub fn on_released(&mut self, at: TerminalId, value: Option<f64>) -> bool {
+        let is_tripped = self.is_tripped(at.element);
+        if value == Some(0.0) || (value.is_some() && !is_tripped) {
+            self.on_ordered(at, value != Some(0.0));
+            return false;
+        }
+        // The end of a hold that opened it leaves it as closed as it was when it tripped.
+        if !self.held_open.remove(&(at.element, at.terminal)) {
+            for trip in self.tripped.iter_mut().filter(|trip| trip.at.element == at.element) {
+                (trip.at, trip.resumes) = (at, value);
             }
         }
-        let mut kept_open = false;
-        for trip in self.tripped.iter_mut().filter(|trip| trip.at.element == at.element) {
-            (trip.at, trip.resumes, kept_open) = (at, value, true);
-        }
-        kept_open
+        is_tripped
     }
 
     /// Opens whatever feeds a standing fault. Tells whether anything opened.

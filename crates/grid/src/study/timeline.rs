@@ -71,19 +71,18 @@ impl Grid for Timeline {
     fn set(&mut self, now: Time, point: PointId, value: f64) -> Result<f64, GridError> {
         self.check_settable(point)?;
         self.check_number(point, value, "set to")?;
-        let in_force = self.model.apply(now, point, Some(value))?;
+        let in_force = self.model.apply(now, point, value)?;
         self.model.points[point].held = Some(value);
         Ok(in_force)
     }
 
     fn held(&self, point: PointId) -> Option<f64> {
-        self.model.points[point].held
+        self.model.held(point)
     }
 
     fn release(&mut self, now: Time, point: PointId) -> Result<(), GridError> {
         self.check_settable(point)?;
-        self.model.points[point].held = None;
-        self.model.apply(now, point, self.model.points.fallback(point)).map(drop)
+        self.model.release(now, point)
     }
 
     fn read(&mut self, now: Time, point: PointId) -> Result<f64, GridError> {

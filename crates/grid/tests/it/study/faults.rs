@@ -142,3 +142,19 @@ fn a_grid_forming_battery_does_not_feed_a_fault() {
     rig.set("closed:storage.s", 1.0);
     rig.expect("kw:storage.s", 90.0);
 }
+
+#[test]
+fn a_trip_voids_the_order_that_closed_a_breaker() {
+    for opened in ["closed:line.bc", "closed:recloser.r"] {
+        let mut rig = Rig::new(BRANCHES, "reclose_after_repair = false");
+        rig.set("closed:line.bc", 1.0);
+        rig.set("fault:line.cd", 1.0);
+        rig.release("fault:line.cd");
+        // An event gives back what it finds held, so it must find nothing.
+        let point = rig.point(opened);
+        assert_eq!(rig.grid.held(point), None);
+        rig.set(opened, 0.0);
+        rig.release(opened);
+        rig.expect("closed:line.bc", 0.0);
+    }
+}

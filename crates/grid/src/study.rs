@@ -7,6 +7,7 @@
 mod assembly;
 mod course;
 mod directory;
+mod excursions;
 mod feeder;
 mod figures;
 mod model;

@@ -3,10 +3,11 @@
 use gridloom_core::{Figures, Time};
 use serde_json::Value;
 
+use super::excursions::Excursions;
 use super::feeder::Feeder;
 use super::plant::Plant;
 use super::points::Reading;
-use super::survey::{Measure, Place};
+use super::survey::{Measure, Outside, Place};
 use crate::{FlowError, Operations};
 
 const ENERGIES: [&str; 4] = ["loss_kwh", "source_kwh", "not_served_kwh", "curtailed_kwh"];
@@ -79,15 +80,11 @@ impl Integrals {
     }
 }
 
-/// How the figures of several feeders make one.
+/// A figure that adds up over feeders.
 #[derive(Clone, Copy)]
 enum Figure {
-    /// Added up.
     Count(u64),
-    /// Added up.
     Amount(f64),
-    /// That of the feeder with the longest.
-    Span(Time),
 }
 
 /// The figures' names for each measure: its worst value, where and when, and the time beyond its limit.
@@ -101,6 +98,7 @@ const MEASURES: [[&str; 4]; 4] = [
 #[derive(Clone, Default)]
 struct Sheet {
     figures: Vec<(&'static str, Figure)>,
+    outside: Outside,
     /// For each measure: the value, the place's name and the time.
     worst: [Option<(f64, String, Time)>; 4],
 }
@@ -113,11 +111,6 @@ impl Sheet {
         figures.extend(ENERGIES.into_iter().zip(energies));
 
         let tally = plant.survey.tally(now);
-        figures.push(("voltage_outside_s", Figure::Span(tally.voltage_outside)));
-        figures.extend(
-            MEASURES.map(|names| names[3]).into_iter().zip(tally.outside.map(Figure::Span)),
-        );
-
         let (all, before) = (plant.flow.operations(), integrals.setting_up);
         let counts = [
             ("tap_operations", all.taps - before.taps),
@@ -135,7 +128,7 @@ impl Sheet {
         }
         let named = |(value, place, time)| (value, place_name(feeder, place), time);
         let worst = tally.records.map(|record| record.map(named));
-        Sheet { figures, worst }
+        Sheet { figures, outside: tally.outside, worst }
     }
 
     fn add(&mut self, other: &Sheet) {
@@ -143,7 +136,6 @@ impl Sheet {
             match (self.figures.iter_mut().find(|own| own.0 == name), figure) {
                 (Some((_, Figure::Count(own))), Figure::Count(more)) => *own += more,
                 (Some((_, Figure::Amount(own))), Figure::Amount(more)) => *own += more,
-                (Some((_, Figure::Span(own))), Figure::Span(other)) => *own = other.max(*own),
                 _ => self.figures.push((name, figure)),
             }
         }
@@ -161,9 +153,13 @@ impl Sheet {
             let value = match figure {
                 Figure::Count(count) => count.into(),
                 Figure::Amount(amount) => amount.into(),
-                Figure::Span(span) => span.secs_f64().into(),
             };
             json.insert(name.into(), value);
+            if name == ENERGIES[3] {
+                let [by_measure @ .., voltage] = self.outside.map(|span| span.secs_f64().into());
+                json.insert("voltage_outside_s".into(), voltage);
+                json.extend(MEASURES.map(|names| names[3].into()).into_iter().zip(by_measure));
+            }
         }
         for (worst, names) in self.worst.into_iter().zip(MEASURES) {
             let values: [Value; 3] = worst.map_or_else(Default::default, |(value, place, time)| {
@@ -186,13 +182,15 @@ fn place_name(feeder: &Feeder, place: Place) -> String {
 }
 
 /// The figures up to `now`; with several feeders, each one's own too.
-pub fn summary(feeders: &[Feeder], now: Time) -> Figures {
+pub fn summary(feeders: &[Feeder], excursions: Option<&Excursions>, now: Time) -> Figures {
     let (mut whole, mut each) = (Sheet::default(), Figures::new());
     for feeder in feeders {
         let sheet = Sheet::of(feeder, now);
         whole.add(&sheet);
+        whole.outside = sheet.outside;
         each.extend(feeder.name.clone().map(|name| (name, sheet.into_json().into())));
     }
+    whole.outside = excursions.map_or(whole.outside, |all| all.up_to(feeders, now));
     let mut json = whole.into_json();
     if !each.is_empty() {
         json.insert("feeders".into(), each.into());

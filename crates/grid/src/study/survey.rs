@@ -19,6 +19,7 @@ use crate::sparse::{Reals, zeros};
 use crate::{ControlMode, FlowError, PowerFlow, Solution};
 use lanes::LANES;
 use probes::Probes;
+pub use tally::Outside;
 use tally::Tally;
 
 /// What is surveyed. Each is at the index `measure as usize` of an array.
@@ -184,6 +185,11 @@ impl Survey {
         let mut tally = self.tally.clone();
         tally.add(&self.batch.examine(&mut zeros(0)), &self.batch.probes, now);
         tally
+    }
+
+    /// Starts the tally's list of excursions. It may again reach back before now.
+    pub fn list_excursions_anew(&mut self) {
+        self.tally.excursions = Some(Vec::new());
     }
 
     /// From now on keeps findings for [`found_at`](Self::found_at). Gives the last solve's instant.

@@ -5,6 +5,7 @@ use gridloom_core::units::LARGEST_NUMBER;
 use gridloom_core::{Engine, Figures, Grid, PointId, Time, WatchId};
 
 use super::course::{self, Course};
+use super::excursions::Excursions;
 use super::figures;
 use super::model::Model;
 use super::schedule::Schedule;
@@ -19,19 +20,22 @@ pub struct Timeline {
     /// Each feeder's next event, or the next instant at which its watches must look.
     events: Agenda,
     watches: Watches,
+    excursions: Option<Excursions>,
     /// Kept only once somebody has asked for it.
     course: Option<Course>,
 }
 
 impl Timeline {
     /// Gives every profile's followers their first values.
-    pub fn start(model: Model, schedules: Vec<Schedule>) -> Result<Self, GridError> {
+    pub fn start(mut model: Model, schedules: Vec<Schedule>) -> Result<Self, GridError> {
         let feeders = model.feeders.len();
         let (mut steps, mut events) = (Agenda::new(schedules.len()), Agenda::new(feeders));
         (0..schedules.len()).for_each(|index| steps.set(index, Time::ZERO));
         (0..feeders).for_each(|index| events.set(index, Time::ZERO));
         let watches = Watches::new(feeders + 1);
-        let mut timeline = Timeline { model, schedules, steps, events, watches, course: None };
+        let excursions = Excursions::new(&mut model.feeders);
+        let mut timeline =
+            Timeline { model, schedules, steps, events, watches, excursions, course: None };
         timeline.run_events(Time::ZERO)?;
         Ok(timeline)
     }
@@ -131,7 +135,9 @@ impl Grid for Timeline {
             if feeder.settle(now).map_err(|error| feeder.blame(error))? {
                 solved = true;
                 self.course.iter_mut().for_each(|course| course.note_solve(now, index, feeder));
+                self.excursions.iter_mut().for_each(|all| all.note_solve(&mut model.feeders, now));
             }
+            let feeder = &model.feeders[index];
             let mut due = feeder.plant.next_event();
             model.totals.mark_changed(index);
             if self.watches.any_in(index) {
@@ -151,7 +157,7 @@ impl Grid for Timeline {
     }
 
     fn figures(&self, now: Time) -> Figures {
-        figures::summary(&self.model.feeders, now)
+        figures::summary(&self.model.feeders, self.excursions.as_ref(), now)
     }
 
     fn take_conditions(&mut self, all: bool, out: &mut Vec<Condition>) {

@@ -8,16 +8,27 @@ use super::{Findings, Measure, Place};
 /// A value that is exactly at its limit, such as a source's, is inside it however the solve rounds.
 const ROUNDING: f64 = 1e-9;
 
+/// The time beyond each [`Measure`]'s limit, and then beyond either limit on voltage.
+pub type Outside = [Time; 5];
+
+/// A stretch of time in which the same limits were passed.
+#[derive(Clone, Copy)]
+pub struct Excursion {
+    pub from: Time,
+    pub until: Time,
+    /// As in [`Outside`].
+    pub beyond: [bool; 5],
+}
+
 /// Arrays go by [`Measure`].
 #[derive(Clone, Default)]
 pub struct Tally {
     pub limits: [f64; 4],
     /// The worst value, and where and when it was first seen.
     pub records: [Option<(f64, Place, Time)>; 4],
-    /// How long it was beyond its limit somewhere.
-    pub outside: [Time; 4],
-    /// How long a voltage was beyond either limit.
-    pub voltage_outside: Time,
+    pub outside: Outside,
+    /// When that was, if it is wanted.
+    pub excursions: Option<Vec<Excursion>>,
 }
 
 impl Tally {
@@ -28,8 +39,8 @@ impl Tally {
     /// Adds states that follow one another, the last until `end`.
     pub(super) fn add(&mut self, states: &[(Time, Findings)], probes: &Probes, end: Time) {
         for (state, (from, findings)) in states.iter().enumerate() {
-            let span = states.get(state + 1).map_or(end, |next| next.0) - *from;
-            let mut beyond = [false; 4];
+            let until = states.get(state + 1).map_or(end, |next| next.0);
+            let mut beyond = [false; 5];
             for (index, &measure) in Measure::ALL.iter().enumerate() {
                 let (value, limit) = (findings.values[index], self.limits[index]);
                 let record = &mut self.records[index];
@@ -37,11 +48,20 @@ impl Tally {
                     *record = Some((value, probes.place(measure, findings.places[index]), *from));
                 }
                 beyond[index] = measure.is_worse(value, limit) && (value - limit).abs() > ROUNDING;
-                self.outside[index] += span * beyond[index].into();
             }
-            let voltage =
+            beyond[4] =
                 beyond[Measure::LowVoltage as usize] || beyond[Measure::HighVoltage as usize];
-            self.voltage_outside += span * voltage.into();
+            for (total, is_beyond) in self.outside.iter_mut().zip(beyond) {
+                *total += if is_beyond { until - *from } else { Time::ZERO };
+            }
+            if let Some(list) = self.excursions.as_mut().filter(|_| beyond.contains(&true)) {
+                match list.last_mut() {
+                    Some(last) if (last.until, last.beyond) == (*from, beyond) => {
+                        last.until = until
+                    }
+                    _ => list.push(Excursion { from: *from, until, beyond }),
+                }
+            }
         }
     }
 }

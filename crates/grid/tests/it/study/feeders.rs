@@ -57,3 +57,17 @@ fn a_failed_solve_names_its_feeder() {
     let error = rig.grid.settle(rig.now, &mut Vec::new()).unwrap_err().0;
     assert!(error.starts_with("in feeder `f2`, the power flow has no solution"), "{error}");
 }
+
+#[test]
+fn time_beyond_a_limit_counts_once_however_many_feeders_share_it() {
+    let mut rig = Rig::new(OHM, THREE);
+    // In every 10 s, f1 is overloaded from 0 to 4 s and f2 from 3 to 5 s. All are always low.
+    for start in (0..10_000).step_by(10) {
+        for (second, feeder, kw) in [(0, 1, 160.0), (3, 2, 160.0), (4, 1, 90.0), (5, 2, 90.0)] {
+            rig.run_to(f64::from(start + second)).set(&format!("kw:f{feeder}/load.x"), kw);
+        }
+    }
+    rig.run_to(10_000.0).expect_figure("overload_s", 5000.0);
+    rig.expect_figure("undervoltage_s", 10_000.0);
+    assert_eq!(rig.figures()["feeders"]["f1"]["overload_s"], 4000.0);
+}

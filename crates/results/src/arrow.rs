@@ -13,6 +13,8 @@ use crate::table::{Cell, Kind, TableWriter};
 
 /// A batch ends at about this many cells, which bounds the memory of a wide table too.
 const BATCH_CELLS: usize = 1 << 20;
+/// The first batches are smaller, each twice the last, so that a killed run has stored some.
+const FIRST_BATCH_CELLS: usize = 1 << 14;
 /// The same for long names; Arrow's offsets into a column of text have 31 bits.
 const BATCH_TEXT_BYTES: usize = 64 << 20;
 
@@ -48,6 +50,7 @@ pub struct BatchWriter<S> {
     schema: SchemaRef,
     columns: Vec<Column>,
     cells: usize,
+    most_cells: usize,
     text_bytes: usize,
     sink: S,
 }
@@ -105,11 +108,19 @@ impl<S: BatchSink> BatchWriter<S> {
     /// A table whose batches have the [`schema`] of `columns`.
     pub fn new(columns: &[(&str, Kind)], sink: S) -> BatchWriter<S> {
         let builders = columns.iter().map(|&(_, kind)| Column::new(kind)).collect();
-        BatchWriter { schema: schema(columns), columns: builders, cells: 0, text_bytes: 0, sink }
+        BatchWriter {
+            schema: schema(columns),
+            columns: builders,
+            cells: 0,
+            most_cells: FIRST_BATCH_CELLS,
+            text_bytes: 0,
+            sink,
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
         (self.cells, self.text_bytes) = (0, 0);
+        self.most_cells = (2 * self.most_cells).min(BATCH_CELLS);
         let arrays = self.columns.iter_mut().map(Column::take).collect();
         let batch = RecordBatch::try_new(self.schema.clone(), arrays).map_err(io::Error::other)?;
         if batch.num_rows() == 0 { Ok(()) } else { self.sink.batch(batch) }
@@ -125,7 +136,7 @@ impl<S: BatchSink> TableWriter for BatchWriter<S> {
             }
         }
         self.cells += cells.len();
-        let is_full = self.cells >= BATCH_CELLS || self.text_bytes >= BATCH_TEXT_BYTES;
+        let is_full = self.cells >= self.most_cells || self.text_bytes >= BATCH_TEXT_BYTES;
         if is_full { self.flush() } else { Ok(()) }
     }
 

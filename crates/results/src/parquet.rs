@@ -1,7 +1,8 @@
 //! Tables as Parquet files, with a row group for each record batch.
 //!
 //! The columns are written one by one, because the library's own Arrow writer takes three times
-//! as long to compile.
+//! as long to compile. A file can be read only with its footer, so there is one at all times, and a
+//! killed run leaves the row groups that it had stored.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
@@ -25,24 +26,31 @@ use crate::table::Kind;
 /// A column gives up its dictionary at this size, which is soon for ids and times.
 const DICTIONARY_BYTES: usize = 64 << 10;
 
+/// A footer grows with the row groups. Beyond this size it is written again only for new groups of
+/// several times its size, so that the writing does not grow as the square of the table.
+const SMALL_FOOTER: usize = 64 << 10;
+
 pub(crate) struct ParquetSink<F = File> {
     file: F,
     /// It encodes into memory, so that a full disk never finds it half-way through a row group.
     encoder: SerializedFileWriter<Vec<u8>>,
-    /// The file's length after its header, and after each row group that is on the disk.
+    /// Where the header ends, and each row group.
     ends: Vec<u64>,
+    /// How many of the row groups are on the disk.
+    stored: usize,
+    /// The footer that lists those.
+    footer: Vec<u8>,
     is_whole: bool,
 }
 
 /// A file that can be cut short.
-pub(crate) trait Truncate: Write + Send {
+pub(crate) trait Truncate: Write + Seek + Send {
     fn truncate(&mut self, length: u64) -> io::Result<()>;
 }
 
 impl Truncate for File {
     fn truncate(&mut self, length: u64) -> io::Result<()> {
-        self.set_len(length)?;
-        self.seek(SeekFrom::Start(length)).map(drop)
+        self.set_len(length)
     }
 }
 
@@ -56,23 +64,33 @@ impl<F: Truncate> ParquetSink<F> {
             .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);
-        let encoder = SerializedFileWriter::new(
+        let mut encoder = SerializedFileWriter::new(
             Vec::new(),
             schema.build()?.into(),
             properties.build().into(),
         )?;
-        let mut sink = ParquetSink { file, encoder, ends: Vec::new(), is_whole: true };
+        encoder.flush()?;
+        let ends = vec![encoder.bytes_written() as u64];
+        let mut sink =
+            ParquetSink { file, encoder, ends, stored: 0, footer: vec![], is_whole: true };
         sink.store()?;
         Ok(sink)
     }
 
-    /// Moves what has been encoded to the file.
+    fn write_at(file: &mut F, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes))
+    }
+
+    /// Moves what has been encoded to the file. The old footer is first copied beyond it, so that
+    /// the file stays whole for as long as that takes.
     fn store(&mut self) -> io::Result<()> {
-        self.encoder.flush()?;
-        self.file.write_all(self.encoder.inner())?;
+        let groups = self.ends.len() - 1;
+        let (encoded, end) = (self.encoder.inner(), self.ends[groups]);
+        Self::write_at(&mut self.file, end, &self.footer)?;
+        Self::write_at(&mut self.file, end - encoded.len() as u64, encoded)?;
         self.encoder.inner_mut().clear();
-        self.ends.push(self.encoder.bytes_written() as u64);
-        Ok(())
+        self.stored = groups;
+        self.end_after(groups)
     }
 
     fn encode(&mut self, batch: &RecordBatch) -> Result<(), ParquetError> {
@@ -82,7 +100,10 @@ impl<F: Truncate> ParquetSink<F> {
             write_column(column.untyped(), array)?;
             column.close()?;
         }
-        group.close().map(drop)
+        group.close()?;
+        self.encoder.flush()?;
+        self.ends.push(self.encoder.bytes_written() as u64);
+        Ok(())
     }
 
     /// Ends the file after its first `groups` row groups.
@@ -92,10 +113,11 @@ impl<F: Truncate> ParquetSink<F> {
         let schema = SchemaDescriptor::new(self.encoder.schema_descr().root_schema_ptr());
         let author = Some(self.encoder.properties().created_by().to_owned());
         let about = FileMetaData::new(1, rows, author, None, schema.into(), None);
-        let mut footer = Vec::new();
-        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(about, kept)).finish()?;
-        self.file.truncate(self.ends[groups])?;
-        self.file.write_all(&footer)
+        self.footer.clear();
+        ParquetMetaDataWriter::new(&mut self.footer, &ParquetMetaData::new(about, kept))
+            .finish()?;
+        Self::write_at(&mut self.file, self.ends[groups], &self.footer)?;
+        self.file.truncate(self.ends[groups] + self.footer.len() as u64)
     }
 }
 
@@ -105,17 +127,18 @@ impl<F: Truncate> BatchSink for ParquetSink<F> {
             return Err(io::Error::other("an earlier part of the table could not be written"));
         }
         self.encode(&batch)?;
-        self.store()?;
+        if self.footer.len() <= SMALL_FOOTER.max(self.encoder.inner().len() / 4) {
+            self.store()?;
+        }
         self.is_whole = true;
         Ok(())
     }
 
     /// A file without a footer cannot be read, so on a full disk row groups give way to it.
     fn finish(mut self) -> io::Result<()> {
-        let groups = self.ends.len() - 1;
-        self.end_after(groups).inspect_err(|_| {
-            (0..groups).rev().any(|fewer| self.end_after(fewer).is_ok());
-        })
+        let ended = if self.is_whole { self.store() } else { self.end_after(self.stored) };
+        ended
+            .inspect_err(|_| _ = (0..=self.stored).rev().any(|fewer| self.end_after(fewer).is_ok()))
     }
 }
 

@@ -11,7 +11,7 @@ struct OnSmallDisk(File, u64);
 
 impl Write for OnSmallDisk {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match (self.1 - self.0.stream_position()?).min(bytes.len() as u64) {
+        match self.1.saturating_sub(self.0.stream_position()?).min(bytes.len() as u64) {
             0 => Err(io::ErrorKind::StorageFull.into()),
             room => self.0.write(&bytes[..room as usize]),
         }
@@ -19,6 +19,12 @@ impl Write for OnSmallDisk {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+impl Seek for OnSmallDisk {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
     }
 }
 
@@ -81,4 +87,16 @@ fn a_full_disk_leaves_a_readable_file_of_the_first_rows() {
         assert_eq!(stored.unwrap_err().kind(), io::ErrorKind::StorageFull);
         assert_eq!(read(file), (0..rows).map(|id| vec![Field::Long(id)]).collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn a_table_that_is_never_ended_has_its_first_rows() {
+    let (columns, file) = ([("id", Kind::Count)], tempfile::NamedTempFile::new().unwrap());
+    let mut table =
+        BatchWriter::new(&columns, ParquetSink::new(file.reopen().unwrap(), &columns).unwrap());
+    assert!(read(file.reopen().unwrap()).is_empty());
+    (0..100_000).for_each(|id| table.row(&[Cell::Count(id)]).unwrap());
+    let rows = read(file.reopen().unwrap());
+    assert!(rows.len() > 100_000 / 3);
+    assert!(rows.iter().zip(0..).all(|(row, id)| *row == [Field::Long(id)]));
 }

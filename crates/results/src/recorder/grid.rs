@@ -4,6 +4,8 @@ use gridloom_core::grid::{GridError, bus_target};
 use gridloom_core::input::{Faults, Key};
 use gridloom_core::record::Sample;
 use gridloom_core::{Assembly, PointId, Time};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::spec::{Every, RecordSpec};
 use crate::table::{Cell, Kind};
@@ -39,12 +41,11 @@ impl GridColumns {
             return Ok(None);
         };
         key.require("every", few, &format!("give at most {MOST_ROWS} rows"))?;
-        let (mut faults, mut columns) = (Faults::default(), Vec::new());
+        let (mut faults, mut columns) =
+            (Faults::default(), IndexMap::<_, _, FxBuildHasher>::default());
         let mut add = |key: Key, heading: String, point: Result<PointId, GridError>| {
             let point = faults.keep(point.map_err(|error| key.fault(error)));
-            if columns.iter().all(|(known, _)| *known != heading) {
-                columns.extend(point.map(|point| (heading, point)));
-            }
+            columns.extend(point.map(|point| (heading, point)));
         };
         for total in TOTALS {
             add(key.clone(), total.into(), grid.point("grid", total));

@@ -66,3 +66,22 @@ fn faulty_orders_are_shown_with_their_lines() {
         assert!(error.contains(part), "no {part} in {error}");
     }
 }
+
+#[test]
+fn orders_recur_and_skip_the_time_that_their_sender_is_down() {
+    let folder = with_orders("time_s,to,device,kw\n0,671,load.671,500\n1,671,load.671,900\n");
+    let changes =
+        ["agents.dispatch.every=3s", "event=[{ at = '2s', until = '6.5s', crash = 'operator' }]"];
+    let messages = Results::of(&folder.load("study.toml", &changes)).rows("messages.csv");
+    let sent: Vec<_> = messages.iter().map(|row| number(row, "sent_s")).collect();
+    assert_eq!(sent, [0.0, 1.0, 7.0, 9.0]);
+    let error = folder.load("study.toml", &["agents.dispatch.every=1s"]).build().err().unwrap();
+    assert!(error.to_string().contains("less than `every`"), "{error}");
+}
+
+#[test]
+fn orders_that_are_due_too_late_draw_a_warning() {
+    let folder = with_orders("time_s,to,device,kw\n9,671,load.671,500\n10,671,load.671,900\n");
+    let warnings = Results::of(&folder.load("study.toml", &[])).summary.warnings;
+    assert_eq!(warnings, ["1 of the 2 orders of `operator` are due only when the run is over"]);
+}

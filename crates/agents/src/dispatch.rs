@@ -28,6 +28,9 @@ pub struct DispatchSpec {
     /// nodes. They are sent `{"device": "load.671", "kw": 300}`; the device may be in another run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub agents: Vec<String>,
+    /// Send the orders again with this period, which must be longer than every order's time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<Time>,
     /// How the orders travel.
     #[serde(default)]
     pub transport: Transport,
@@ -54,6 +57,9 @@ impl Application for DispatchSpec {
         let mut faults = Faults::default();
         let node = faults.keep(key.at("node", run.node(&self.node)));
         faults.keep(key.at("size", self.transport.check_size(self.size.into())));
+        if let Some(every) = self.every {
+            key.require_period("every", every, run.duration())?;
+        }
         let table = faults.keep(tables.read(&self.orders, &key.field("orders"), &COLUMNS));
         let (Some(node), Some(table)) = (node, table) else { return Err(faults) };
         let at = Placement { transport: self.transport, ..Placement::new(&self.name, node) };
@@ -72,7 +78,18 @@ impl Application for DispatchSpec {
             run.seat(receiver, Box::new(Receiver { points }));
         }
         orders.sort_by_key(|order| order.at);
-        run.seat(sender, Box::new(Dispatcher { orders, named, next: 0, size: self.size }));
+        let late = orders.iter().rev().take_while(|order| order.at >= run.duration()).count();
+        if late > 0 {
+            let (name, all) = (&self.name, orders.len());
+            run.warn(format!(
+                "{late} of the {all} orders of `{name}` are due only when the run is over"
+            ));
+        }
+        let every = self.every.unwrap_or(Time::MAX);
+        run.seat(
+            sender,
+            Box::new(Dispatcher { orders, named, every, next: (Time::ZERO, 0), size: self.size }),
+        );
         faults.or(())
     }
 }
@@ -121,6 +138,9 @@ impl OrderBook<'_> {
         let table = self.table;
         let at = u64::try_from(table.times(0)[row]).map(Time::from_nanos);
         let at = at.map_err(|_| table.fault(row, "this order's time is before the run starts"))?;
+        if self.spec.every.is_some_and(|every| at >= every) {
+            return Err(table.fault(row, "this order's time must be less than `every`"));
+        }
         let [(nodes, to), (devices, device), (quantities, quantity)] =
             [1, 2, 4].map(|c| table.texts(c));
         let quantity = quantity.get(row).copied().filter(|&q| !quantities[q as usize].is_empty());
@@ -179,21 +199,31 @@ struct Dispatcher {
     /// By time.
     orders: Vec<Order>,
     named: Vec<Named>,
-    next: usize,
+    /// [`Time::MAX`] if they are sent once.
+    every: Time,
+    /// The start of the present period, and the next order in it.
+    next: (Time, usize),
     size: u32,
 }
 
 impl Agent for Dispatcher {
     /// After a restart, the orders that fell due meanwhile are not sent.
     fn on_start(&mut self, ctx: &mut Context<'_>) -> AgentResult {
-        self.next += self.orders[self.next..].partition_point(|order| order.at < ctx.now());
+        let start = self.every * (ctx.now() / self.every);
+        let missed = self.orders.partition_point(|order| start + order.at < ctx.now());
+        self.next = self.next.max((start, missed));
         self.on_timer(ctx, 0)
     }
 
     fn on_timer(&mut self, ctx: &mut Context<'_>, _: u64) -> AgentResult {
-        while let Some(&Order { at, route, value }) = self.orders.get(self.next) {
-            if at > ctx.now() {
-                ctx.at(at, 0);
+        while !self.orders.is_empty() {
+            let (start, next) = &mut self.next;
+            if *next == self.orders.len() {
+                (*start, *next) = (*start + self.every, 0);
+            }
+            let Order { at, route, value } = self.orders[*next];
+            if *start + at > ctx.now() {
+                ctx.at(*start + at, 0);
                 break;
             }
             let payload = match route.quantity {
@@ -206,7 +236,7 @@ impl Agent for Dispatcher {
                 }
             };
             ctx.send_with(route.receiver, payload, Sending::sized(self.size))?;
-            self.next += 1;
+            *next += 1;
         }
         Ok(())
     }

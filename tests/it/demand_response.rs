@@ -142,3 +142,20 @@ fn the_plan_runs_on_while_the_gateway_is_down() {
     assert_near(own(&results, "planned_kwh"), BASE_KW / 12.0, 1e-4);
     assert_near(own(&results, "gap_kwh"), BASE_KW * 1.25 / 60.0, 1e-4);
 }
+
+#[test]
+fn a_load_without_supply_is_not_billed_even_while_its_agent_is_down() {
+    let crash = "{ at = '10s', crash = 'demand_response/675' }";
+    // Load 675a has 485 kW, beside two others at its bus.
+    let trip = "{ at = '120.5s', until = '180.5s', trip = 'load.675a' }";
+    let energies = |events: &str| {
+        let results = run("ieee13-ideal.toml", &[ON_THE_SECOND, &format!("event=[{events}]")]);
+        ["energy_kwh", "energy_without_control_kwh"].map(|figure| own(&results, figure))
+    };
+    // The plan is at 0.75 until 180 s and then at 1; the stopped agent stays at 1.25.
+    for (other, factor) in [("", (59.5 * 0.75 + 0.5) / 60.0), (crash, 1.25)] {
+        let (whole, tripped) = (energies(other), energies(&format!("{trip}, {other}")));
+        assert_near(whole[0] - tripped[0], factor * 485.0 / 60.0, 1e-4);
+        assert_near(whole[1] - tripped[1], 485.0 / 60.0, 1e-6);
+    }
+}

@@ -14,9 +14,10 @@ mod tracking;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gridloom_core::grid::bus_target;
+use gridloom_core::grid::GridError;
 use gridloom_core::input::{Fault, Faults, Key, Profile, Tables};
 use gridloom_core::{AgentId, Assembly, Figures, NodeId, Placement, Time, sum_figures};
+use rustc_hash::FxHashSet;
 
 pub use spec::{CustomerSpec, DemandResponseSpec};
 
@@ -26,6 +27,7 @@ use self::tariff::Tariff;
 use self::tracking::Tracking;
 use crate::Application;
 use crate::schedule::Schedule;
+use crate::sections::value_at_start;
 
 impl Application for DemandResponseSpec {
     fn build(&self, key: &Key, tables: &dyn Tables, run: &mut Assembly) -> Result<(), Faults> {
@@ -51,22 +53,20 @@ impl Application for DemandResponseSpec {
             let name = key.at("node", run.inventory())?.buses[bus].name.clone();
             key.at("node", run.check_route(home, node))?;
             let agent = key.at("name", self.place(run, &name, home))?;
-            let loads = devices.iter().map(|device| self.load(run, agent, device));
+            let loads = devices.iter().zip(0..).map(|(name, at)| self.load(run, agent, name, at));
             let loads = key.at("customers", loads.collect::<Result<Vec<_>, _>>())?;
-            let target = bus_target(&name, key.at("node", run.inventory())?);
             let mut customer = Customer {
                 index: contracts.len(),
                 gateway,
-                nominal_kw: loads.iter().map(|load| load.nominal_kw).sum(),
+                nominal_kw: loads.iter().map(Load::nominal_kw).sum(),
                 loads,
-                energised: key.at("customers", run.point(agent, &target, "energised"))?,
                 polls: self.polls(),
                 request_size: self.request_size,
                 tariff: tariff.clone(),
                 tracking: tracking.clone(),
                 state: Default::default(),
             };
-            customer.open_account(key.at("customers", run.read(customer.energised))? > 0.5);
+            customer.open_account();
             let terms = self.terms(own_terms.get(&bus).copied());
             contracts.push(Contract { name, agent, nominal_kw: customer.nominal_kw, terms });
             run.seat(agent, Box::new(customer));
@@ -102,20 +102,17 @@ impl DemandResponseSpec {
         run: &mut Assembly,
     ) -> Result<BTreeMap<usize, Vec<String>>, Fault> {
         let devices = key.at("node", run.inventory())?.devices.iter();
-        let all: Vec<_> =
-            devices.filter(|d| d.class == "load").map(|d| (d.buses[0], d.name.clone())).collect();
+        let chosen = self.customers.as_ref().map(|buses| run.buses(buses)).transpose();
+        let chosen = key.at("customers", chosen)?.map(FxHashSet::from_iter);
+        let is_chosen = |bus| chosen.as_ref().is_none_or(|chosen| chosen.contains(&bus));
+        let all = devices.filter(|device| device.class == "load" && is_chosen(device.buses[0]));
+        let all: Vec<_> = all.map(|load| (load.buses[0], load.name.clone())).collect();
         let mut loads = BTreeMap::<usize, Vec<String>>::new();
         for (bus, name) in all {
-            let grid = key.at("node", run.grid())?;
-            let nominal = grid.point(&name, "nominal_kw").and_then(|kw| grid.read(Time::ZERO, kw));
-            if key.at("customers", nominal)? > 0.0 {
+            let mut value = |quantity| key.at("customers", value_at_start(run, &name, quantity));
+            if value("nominal_kw")? * value("multiplier")? > 0.0 {
                 loads.entry(bus).or_default().push(name);
             }
-        }
-        if let Some(chosen) = &self.customers {
-            let mut chosen = key.at("customers", run.buses(chosen))?;
-            chosen.sort_unstable();
-            loads.retain(|bus, _| chosen.binary_search(bus).is_ok());
         }
         key.require("customers", !loads.is_empty(), "include a bus with load")?;
         Ok(loads)
@@ -126,19 +123,29 @@ impl DemandResponseSpec {
         run.place(Placement { group, transport: self.transport, ..Placement::new(&name, node) })
     }
 
-    fn load(&self, run: &mut Assembly, agent: AgentId, device: &str) -> Result<Load, String> {
-        let mut read =
-            |quantity| run.point(agent, device, quantity).and_then(|point| run.read(point));
-        let (nominal_kw, shaped) = (read("nominal_kw"), read("shaped"));
-        if shaped.map_err(|error| error.0)? > 0.0 && self.base.is_none() {
-            return Err(format!(
+    /// The customer's load at `index`, whose supply it watches from now on.
+    fn load(
+        &self,
+        run: &mut Assembly,
+        agent: AgentId,
+        device: &str,
+        index: u64,
+    ) -> Result<Load, GridError> {
+        let mut value = |quantity| value_at_start(run, device, quantity);
+        let (nameplate_kw, multiplier) = (value("nominal_kw")?, value("multiplier")?);
+        let (served, phases) = (value("served")?, value("phases")?);
+        if value("shaped")? > 0.0 && self.base.is_none() {
+            return Err(GridError(format!(
                 "`{device}` follows a shape or profile, which its set-points would replace; give \
                  the customers' uncontrolled demand as `base`, leave this bus out of `customers`, \
                  or set `grid.shapes = \"none\"`"
-            ));
+            )));
         }
-        let kw = run.point(agent, device, "kw").map_err(|error| error.0)?;
-        Ok(Load { kw, nominal_kw: nominal_kw.map_err(|error| error.0)? })
+        let supply = run.point(agent, device, "served")?;
+        for fewer in 0..phases as u32 {
+            run.watch(supply, (f64::from(fewer) + 0.5) / phases, index)?;
+        }
+        Ok(Load { kw: run.point(agent, device, "kw")?, nameplate_kw, multiplier, served })
     }
 }
 

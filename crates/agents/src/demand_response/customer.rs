@@ -15,7 +15,6 @@ pub(super) struct Customer {
     pub gateway: AgentId,
     pub loads: Vec<Load>,
     pub nominal_kw: f64,
-    pub energised: Point,
     pub polls: Schedule,
     pub request_size: u32,
     pub tariff: Arc<Tariff>,
@@ -25,15 +24,24 @@ pub(super) struct Customer {
 
 pub(super) struct Load {
     pub kw: Point,
-    pub nominal_kw: f64,
+    pub nameplate_kw: f64,
+    /// The feeder's own factor on the nameplate and on set-points.
+    pub multiplier: f64,
+    /// The share of it that has a supply.
+    pub served: f64,
+}
+
+impl Load {
+    pub fn nominal_kw(&self) -> f64 {
+        self.nameplate_kw * self.multiplier
+    }
 }
 
 #[derive(Default)]
 pub(super) struct State {
-    set_kw: f64,
-    energised: bool,
-    /// The set-point, or nothing while the bus is dark.
+    /// What the loads that have a supply draw at nameplate voltage, and their nominal power.
     drawn_kw: f64,
+    served_kw: f64,
     /// When the gateway issued the set-point in force, in nanoseconds.
     issued: i64,
     metered_to: Time,
@@ -41,14 +49,19 @@ pub(super) struct State {
     in_all: Spent,
     without_control: Spent,
     series: Option<Series>,
+    started: bool,
 }
 
 impl Customer {
     /// The loads draw their power even if the agent never starts.
-    pub fn open_account(&mut self, energised: bool) {
-        let kw = if energised { self.nominal_kw } else { 0.0 };
-        (self.state.energised, self.state.drawn_kw) = (energised, kw);
+    pub fn open_account(&mut self) {
+        let kw = self.served_kw();
+        (self.state.served_kw, self.state.drawn_kw) = (kw, kw);
         self.tracking.update(self.index, Time::ZERO, |account| account.actual_kw = kw);
+    }
+
+    fn served_kw(&self) -> f64 {
+        self.loads.iter().map(|load| load.nominal_kw() * load.served).sum()
     }
 
     /// Brings the meter up to `now`.
@@ -61,7 +74,7 @@ impl Customer {
             state.in_window.add(steady, state.drawn_kw);
             state.in_all.add(steady, state.drawn_kw);
             // An outage is no merit of the control.
-            state.without_control.add(base, if state.energised { self.nominal_kw } else { 0.0 });
+            state.without_control.add(base, state.served_kw);
             state.metered_to = to;
             if to == window_end {
                 state.in_window = Spent::default();
@@ -71,15 +84,21 @@ impl Customer {
 
     /// Shares a set-point among the loads, in proportion.
     fn apply(&mut self, ctx: &mut Context<'_>, kw: f64) -> AgentResult {
-        self.state.set_kw = kw;
         let share = kw / self.nominal_kw;
-        self.loads.iter().try_for_each(|load| ctx.set(load.kw, load.nominal_kw * share))
+        self.loads.iter().try_for_each(|load| ctx.set(load.kw, load.nameplate_kw * share))
     }
 
+    /// Bills from now on what the loads draw, whoever has set them.
     fn draw(&mut self, ctx: &mut Context<'_>) -> AgentResult {
         self.meter(ctx.now());
-        let kw = if self.state.energised { self.state.set_kw } else { 0.0 };
-        self.state.drawn_kw = kw;
+        let mut kw = 0.0;
+        for load in &self.loads {
+            kw += ctx.read(load.kw)? * load.multiplier * load.served;
+        }
+        self.state.served_kw = self.served_kw();
+        if std::mem::replace(&mut self.state.drawn_kw, kw) == kw && self.state.series.is_some() {
+            return Ok(());
+        }
         self.tracking.update(self.index, ctx.now(), |account| account.actual_kw = kw);
         let series = *self.state.series.get_or_insert_with(|| ctx.group_series("actual_kw"));
         ctx.record(series, kw)
@@ -88,17 +107,15 @@ impl Customer {
 
 impl Agent for Customer {
     fn on_start(&mut self, ctx: &mut Context<'_>) -> AgentResult {
-        if self.state.series.is_none() {
+        if !std::mem::replace(&mut self.state.started, true) {
             self.apply(ctx, self.nominal_kw * self.tariff.actual(ctx.now()).base)?;
         }
         self.polls.begin(ctx, 0);
-        ctx.watch(self.energised, 0.5, 0)?;
-        let energised = ctx.read(self.energised)?;
-        self.on_watch(ctx, 0, energised)
+        self.draw(ctx)
     }
 
     fn on_timer(&mut self, ctx: &mut Context<'_>, _: u64) -> AgentResult {
-        self.meter(ctx.now());
+        self.draw(ctx)?;
         let State { in_window, drawn_kw, .. } = self.state;
         let reading = Payload::map([
             ("kwh", in_window.kwh.into()),
@@ -120,9 +137,8 @@ impl Agent for Customer {
         self.draw(ctx)
     }
 
-    fn on_watch(&mut self, ctx: &mut Context<'_>, _: u64, energised: f64) -> AgentResult {
-        self.meter(ctx.now());
-        self.state.energised = energised > 0.5;
+    fn on_watch(&mut self, ctx: &mut Context<'_>, load: u64, served: f64) -> AgentResult {
+        self.loads[load as usize].served = served;
         self.draw(ctx)
     }
 

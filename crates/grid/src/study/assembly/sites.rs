@@ -5,8 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::neutrals::Neutrals;
 use super::{Assembly, check_name};
-use crate::circuit::{Circuit, Connection, Element, ElementId, Nodes, Terminal};
-use crate::study::SQRT_3;
+use crate::circuit::{Circuit, Connection, Element, ElementId, Nodes, SQRT_3, Terminal};
 use crate::study::directory::BusNodes;
 use crate::study::phases::is_phase_number;
 use crate::study::spec::{ConnectionSpec, Siting};

@@ -11,17 +11,15 @@ gridloom's tolerance of 1e-6 pu, and once at its own looser default of 1e-4.
   read-*        read the script and solve one snapshot to 1e-9 pu (OpenDSS's default: 1e-4).
 """
 
-import resource
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "validation"))
 
 import replay_scenarios as scenarios
+from measure import cost
 from opendss_reference import TIGHT_TOLERANCE, run, staged
 from opendssdirect import dss
 from replay import GRIDLOOM_TOLERANCE, OPENDSS_TOLERANCE
@@ -47,20 +45,19 @@ Times = tuple[float, float, float]
 """gridloom's, then OpenDSS's at equal tolerance and at its default."""
 
 
-def best_child_seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        work()
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
-    return min(times)
+def best_seconds(command: list[str | Path]) -> float:
+    return min(cost(command) for _ in range(REPEATS)).cpu_s
+
+
+def run_seconds(gridloom: Path, scenario: Path) -> float:
+    """The results are left in the folder `results`, beside the scenario."""
+    return best_seconds([gridloom, "run", scenario, "--out", scenario.parent / "results", "--force"])
 
 
 def set_points(gridloom: Path, feeder: Path, folder: Path) -> Times:
     facts = scenarios.in_own_process(scenarios.read_facts, feeder)
     scenario = scenarios.write_dispatch(folder, feeder, facts, ORDERS, loss=0.0)
-    ours = best_child_seconds(lambda: scenarios.run_gridloom(gridloom, scenario))
+    ours = run_seconds(gridloom, scenario)
     agrees, figures = scenarios.replay(feeder, folder / "results")
     if not agrees:
         sys.exit(f"the run on {feeder} does not agree with OpenDSS: {figures}")
@@ -91,7 +88,7 @@ def day(gridloom: Path, feeder: Path, folder: Path) -> Times:
         record={"every": "change", "voltages": scenarios.spread(facts.nodes, 20), "report": False},
     )
     return (
-        best_child_seconds(lambda: scenarios.run_gridloom(gridloom, scenario)),
+        run_seconds(gridloom, scenario),
         scenarios.in_own_process(opendss_day_seconds, shaped, GRIDLOOM_TOLERANCE),
         scenarios.in_own_process(opendss_day_seconds, shaped, OPENDSS_TOLERANCE),
     )
@@ -109,9 +106,8 @@ def opendss_read_seconds(feeder: Path, tolerance: float) -> float:
 
 
 def read(gridloom: Path, feeder: Path, _: Path) -> Times:
-    command: list[str | Path] = [gridloom, "flow", feeder]
     return (
-        best_child_seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True)),
+        best_seconds([gridloom, "flow", feeder]),
         scenarios.in_own_process(opendss_read_seconds, feeder, TIGHT_TOLERANCE),
         scenarios.in_own_process(opendss_read_seconds, feeder, OPENDSS_TOLERANCE),
     )

@@ -17,7 +17,6 @@ use std::sync::Arc;
 use gridloom_core::grid::GridError;
 use gridloom_core::input::{Fault, Faults, Key, Profile, Tables};
 use gridloom_core::{AgentId, Assembly, Figures, NodeId, Placement, Time, sum_figures};
-use rustc_hash::FxHashSet;
 
 pub use spec::{CustomerSpec, DemandResponseSpec};
 
@@ -26,8 +25,8 @@ use self::gateway::{Contract, Gateway};
 use self::tariff::Tariff;
 use self::tracking::Tracking;
 use crate::Application;
+use crate::devices::{loads_at, select_buses, value_at_start};
 use crate::schedule::Schedule;
-use crate::sections::value_at_start;
 
 impl Application for DemandResponseSpec {
     fn build(&self, key: &Key, tables: &dyn Tables, run: &mut Assembly) -> Result<(), Faults> {
@@ -101,17 +100,17 @@ impl DemandResponseSpec {
         key: &Key,
         run: &mut Assembly,
     ) -> Result<BTreeMap<usize, Vec<String>>, Fault> {
-        let devices = key.at("node", run.inventory())?.devices.iter();
-        let chosen = self.customers.as_ref().map(|buses| run.buses(buses)).transpose();
-        let chosen = key.at("customers", chosen)?.map(FxHashSet::from_iter);
-        let is_chosen = |bus| chosen.as_ref().is_none_or(|chosen| chosen.contains(&bus));
-        let all = devices.filter(|device| device.class == "load" && is_chosen(device.buses[0]));
-        let all: Vec<_> = all.map(|load| (load.buses[0], load.name.clone())).collect();
+        key.at("node", run.inventory())?;
+        let buses = key.at("customers", select_buses(run, self.customers.as_ref(), &["load"]))?;
+        let mut all = key.at("customers", loads_at(run, &buses))?;
         let mut loads = BTreeMap::<usize, Vec<String>>::new();
-        for (bus, name) in all {
-            let mut value = |quantity| key.at("customers", value_at_start(run, &name, quantity));
-            if value("nominal_kw")? * value("multiplier")? > 0.0 {
-                loads.entry(bus).or_default().push(name);
+        for bus in buses {
+            for name in all.remove(&bus).unwrap_or_default() {
+                let mut value =
+                    |quantity| key.at("customers", value_at_start(run, &name, quantity));
+                if value("nominal_kw")? * value("multiplier")? > 0.0 {
+                    loads.entry(bus).or_default().push(name);
+                }
             }
         }
         key.require("customers", !loads.is_empty(), "include a bus with load")?;

@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use self::charger::Charger;
 use self::controller::{Controller, Transformer};
 use crate::Application;
-use crate::placing::{Group, select_devices};
-use crate::sections::{sections, value_at_start};
+use crate::devices::{select_devices, value_at_start};
+use crate::placing::Group;
+use crate::sections::{Sections, sections};
 use crate::watchdog::check_cycle;
 
 /// Keeps a transformer under its rating by capping the chargers behind it. The vehicle that leaves
@@ -81,17 +82,17 @@ impl EvChargingSpec {
         let named = select_devices(run, Some(&self.transformer.as_str().into()), &["transformer"]);
         let named = key.at("transformer", named)?;
         key.require("transformer", named.len() == 1, "name one transformer")?;
-        let section = key.at("transformer", sections(run, &named))?;
+        let Sections { mut devices, of_bus } = key.at("transformer", sections(run, &named))?;
         let Device { name, buses, .. } = &named[0];
         let behind = |device: &Device| {
-            let own = section[device.buses[0]];
-            own != section[buses[0]] && buses.iter().any(|&bus| section[bus] == own)
+            let own = of_bus.get(&device.buses[0]);
+            own != of_bus.get(&buses[0]) && buses.iter().any(|bus| of_bus.get(bus) == own)
         };
-        let mut vehicles =
-            key.at("vehicles", select_devices(run, self.vehicles.as_ref(), &["ev"]))?;
-        if self.vehicles.is_none() && vehicles.iter().any(behind) {
-            vehicles.retain(behind);
-        }
+        devices.retain(|device| device.class == "ev" && behind(device));
+        let vehicles = match self.vehicles.as_ref() {
+            None if !devices.is_empty() => devices,
+            chosen => key.at("vehicles", select_devices(run, chosen, &["ev"]))?,
+        };
         if let Some(stray) = vehicles.iter().find(|device| !behind(device)) {
             let why = format!("`{}` is not fed through `{name}` alone", stray.name);
             return Err(key.field("vehicles").fault(why));

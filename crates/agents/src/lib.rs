@@ -6,6 +6,7 @@
 
 pub mod cohda;
 pub mod demand_response;
+mod devices;
 pub mod dispatch;
 pub mod ev_charging;
 mod inbox;

@@ -4,9 +4,10 @@ use gridloom_core::grid::{Bus, GridError, bus_target, sensor_target};
 use gridloom_core::input::{Fault, Selection};
 use gridloom_core::{Agent, AgentId, AgentResult, Assembly, Context, Payload, Point, Sending};
 
+use crate::devices::{loads_at, select_buses};
 use crate::inbox::{flag, number, plausible, stamp};
 use crate::overlay::Member;
-use crate::placing::{Group, select_devices};
+use crate::placing::Group;
 use crate::schedule::Schedule;
 
 /// What a meter sends.
@@ -45,13 +46,11 @@ impl Meters<'_> {
         centre: &Member,
     ) -> Result<Vec<AgentId>, Fault> {
         let key = group.key;
-        let chosen = key.at("meters", self.chosen_buses(run))?;
+        let chosen = key.at("meters", select_buses(run, self.buses, &["load", "pvsystem"]))?;
         key.require("meters", !chosen.is_empty(), "name a bus")?;
+        let mut loads_at = key.at("meters", loads_at(run, &chosen))?;
         let inventory = key.at("meters", run.inventory())?;
-        let mut loads_at = vec![Vec::new(); inventory.buses.len()];
-        for load in inventory.devices.iter().filter(|device| device.class == "load") {
-            loads_at[load.buses[0]].push(sensor_target(&load.name, inventory));
-        }
+        loads_at.values_mut().flatten().for_each(|load| *load = sensor_target(load, inventory));
         let name = |bus: usize| &inventory.buses[bus].name;
         let targets: Vec<_> = chosen.iter().map(|&bus| bus_target(name(bus), inventory)).collect();
         let sites: Vec<_> =
@@ -60,7 +59,11 @@ impl Meters<'_> {
 
         for ((&agent, bus), target) in agents.iter().zip(chosen).zip(targets) {
             let phases = key.at("meters", phase_voltages(run, agent, bus))?;
-            let loads = loads_at[bus].iter().map(|load| run.point(agent, load, "metered_kw"));
+            let loads = loads_at
+                .get(&bus)
+                .into_iter()
+                .flatten()
+                .map(|load| run.point(agent, load, "metered_kw"));
             let loads = key.at("meters", loads.collect::<Result<_, _>>())?;
             let energised = key.at("meters", run.point(agent, &target, "energised"))?;
             let (to, schedule, size) = (centre.agent, self.schedule, self.size);
@@ -70,17 +73,6 @@ impl Meters<'_> {
             );
         }
         Ok(agents)
-    }
-
-    fn chosen_buses(&self, run: &Assembly) -> Result<Vec<usize>, String> {
-        if let Some(buses) = self.buses {
-            return run.buses(buses);
-        }
-        let devices = select_devices(run, None, &["load", "pvsystem"])?;
-        let mut buses: Vec<_> = devices.iter().map(|device| device.buses[0]).collect();
-        buses.sort_unstable();
-        buses.dedup();
-        Ok(buses)
     }
 }
 

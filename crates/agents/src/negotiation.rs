@@ -17,8 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use self::negotiator::{Negotiator, Premises, Rules};
 use crate::Application;
+use crate::devices::{devices_near, devices_of};
 use crate::overlay::{Member, OverlaySpec, Roll};
-use crate::placing::{Group, devices_of, select_devices};
+use crate::placing::Group;
 
 /// Each agent offers what its PV plant gives beyond what its household draws. They pass on the
 /// offers that they know, until one agent knows of enough.
@@ -137,7 +138,9 @@ fn premises_on_grid(
     if run.inventory().is_err() {
         return Err(key.fault("a negotiation needs `premises`, or a `[grid]` to read them from"));
     }
-    let devices = key.at("nodes", select_devices(run, None, &["pvsystem", "generator", "load"]))?;
+    let buses: Vec<_> = members.iter().flat_map(|it| run.buses_of(it.node)).copied().collect();
+    let classes = ["pvsystem", "generator", "load"];
+    let devices = key.at("nodes", devices_near(run, buses, |it| classes.contains(&it.class)))?;
     let mut all = Vec::new();
     for (member, devices) in members.iter().zip(key.at("nodes", devices_of(run, members, devices))?)
     {

@@ -1,8 +1,7 @@
 //! Placing an application's agents on nodes, and at the grid's devices.
 
 use gridloom_core::grid::Device;
-use gridloom_core::input::{Fault, Key, Selection, Tables, unknown};
-use gridloom_core::names::{is_pattern, matching};
+use gridloom_core::input::{Fault, Key, Selection, Tables};
 use gridloom_core::{AgentId, Assembly, NodeId, Placement, Point, Transport};
 use rustc_hash::FxHashMap;
 
@@ -111,60 +110,6 @@ impl Group<'_> {
         let points = self.key.at(field, points.collect::<Result<Vec<_>, _>>())?;
         Ok(std::array::from_fn(|index| points[index]))
     }
-}
-
-/// The devices of these classes that `selection` names; without it, all of them.
-pub(crate) fn select_devices(
-    run: &Assembly,
-    selection: Option<&Selection>,
-    classes: &[&str],
-) -> Result<Vec<Device>, String> {
-    let devices = run.inventory().map_err(|error| error.0)?.devices.iter();
-    let fitting: Vec<_> = devices.filter(|device| classes.contains(&device.class)).collect();
-    let names = || fitting.iter().map(|device| device.name.as_str());
-    let index: FxHashMap<_, _> = names().zip(0..).collect();
-    let kind = classes.join(" or ");
-    let chosen: Vec<usize> = match selection {
-        None => (0..fitting.len()).collect(),
-        Some(selection) => selection.expand(|selector| {
-            let lower = selector.to_lowercase();
-            match index.get(lower.as_str()) {
-                Some(&found) => Ok(vec![found]),
-                None if is_pattern(selector) => matching(&kind, &lower, names()),
-                None => Err(unknown(&kind, selector, names())),
-            }
-        })?,
-    };
-    if chosen.is_empty() {
-        return Err(format!("at least one {kind} is needed"));
-    }
-    Ok(chosen.into_iter().map(|found| fitting[found].clone()).collect())
-}
-
-/// For each member, those of `devices` that are at its node's buses. None may belong to two.
-pub(crate) fn devices_of(
-    run: &Assembly,
-    members: &[Member],
-    devices: Vec<Device>,
-) -> Result<Vec<Vec<Device>>, String> {
-    let mut owners = FxHashMap::<usize, Vec<usize>>::default();
-    for (index, member) in members.iter().enumerate() {
-        run.buses_of(member.node)
-            .iter()
-            .for_each(|&bus| owners.entry(bus).or_default().push(index));
-    }
-    let mut owned = vec![Vec::new(); members.len()];
-    for device in devices {
-        match owners.get(&device.buses[0]).map_or(&[][..], Vec::as_slice) {
-            [] => {}
-            &[owner] => owned[owner].push(device),
-            &[one, other, ..] => {
-                let (one, other) = (&members[one].name, &members[other].name);
-                return Err(format!("`{one}` and `{other}` would both own `{}`", device.name));
-            }
-        }
-    }
-    Ok(owned)
 }
 
 /// Each agent's position in the list.

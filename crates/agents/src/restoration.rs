@@ -20,7 +20,8 @@ use self::controller::Controller;
 use self::feeder::Feeder;
 use self::switch::Switch;
 use crate::Application;
-use crate::placing::{Group, select_devices};
+use crate::devices::select_devices;
+use crate::placing::Group;
 
 /// Isolates a faulted section of a radial feeder, and feeds the rest again by remote switching.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]

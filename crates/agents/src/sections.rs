@@ -1,38 +1,40 @@
 //! The parts that a feeder falls into when some of its devices are taken out.
 
+use std::collections::BTreeMap;
+
+use gridloom_core::Assembly;
 use gridloom_core::grid::{Device, GridError};
-use gridloom_core::{Assembly, Time};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// For each bus, the number of its section. Sections count from 0 and end at the `boundaries`, and
-/// at lines that are open when the run begins.
-pub(crate) fn sections(run: &mut Assembly, boundaries: &[Device]) -> Result<Vec<usize>, GridError> {
+use crate::devices::{devices_near, value_at_start};
+
+/// The feeders that hold some boundaries, cut at those and at lines that are open at the start.
+pub(crate) struct Sections {
+    /// All on those feeders.
+    pub devices: Vec<Device>,
+    /// The number of each of their buses' section, counted from 0.
+    pub of_bus: BTreeMap<usize, usize>,
+}
+
+pub(crate) fn sections(run: &mut Assembly, boundaries: &[Device]) -> Result<Sections, GridError> {
+    let devices = devices_near(run, boundaries.iter().map(|device| device.buses[0]), |_| true)?;
     let boundaries: FxHashSet<_> = boundaries.iter().map(|device| &device.name).collect();
-    let inventory = run.inventory()?.clone();
-    let mut parts = UnionFind::new(inventory.buses.len());
-    for device in inventory.devices.iter().filter(|device| !boundaries.contains(&device.name)) {
+    let buses = devices.iter().flat_map(|device| &device.buses);
+    let mut of_bus: BTreeMap<_, _> = buses.map(|&bus| (bus, 0)).collect();
+    of_bus.values_mut().enumerate().for_each(|(place, own)| *own = place);
+    let mut parts = UnionFind::new(of_bus.len());
+    for device in devices.iter().filter(|device| !boundaries.contains(&device.name)) {
         if device.class != "line" || value_at_start(run, &device.name, "closed")? > 0.5 {
             for pair in device.buses.windows(2) {
-                parts.union(pair[0], pair[1]);
+                parts.union(of_bus[&pair[0]], of_bus[&pair[1]]);
             }
         }
     }
     let mut numbers = FxHashMap::default();
-    let number = |root: usize| {
+    for section in of_bus.values_mut() {
         let next = numbers.len();
-        *numbers.entry(root).or_insert(next)
-    };
-    Ok(parts.into_labeling().into_iter().map(number).collect())
-}
-
-/// A value from the feeder's model, such as an application is configured with.
-pub(crate) fn value_at_start(
-    run: &mut Assembly,
-    target: &str,
-    quantity: &str,
-) -> Result<f64, GridError> {
-    let grid = run.grid()?;
-    let point = grid.point(target, quantity)?;
-    grid.read(Time::ZERO, point)
+        *section = *numbers.entry(parts.find_mut(*section)).or_insert(next);
+    }
+    Ok(Sections { devices, of_bus })
 }

@@ -14,8 +14,9 @@ use self::controller::Controller;
 use self::inverter::Inverter;
 use self::law::Law;
 use crate::Application;
+use crate::devices::select_devices;
 use crate::meter::{Meters, phase_voltages};
-use crate::placing::{Group, select_devices};
+use crate::placing::Group;
 use crate::schedule::Schedule;
 use crate::watchdog::check_cycle;
 

@@ -4,9 +4,9 @@ use gridloom_core::input::Fault;
 use gridloom_core::{AgentResult, Assembly, Context, Point, Time};
 
 use super::spec::{CohdaSpec, DeliverySpec};
+use crate::devices::{devices_of, select_devices, value_at_start};
 use crate::overlay::Member;
-use crate::placing::{Group, devices_of, select_devices};
-use crate::sections::value_at_start;
+use crate::placing::Group;
 
 pub(super) struct Delivery {
     kw: Point,

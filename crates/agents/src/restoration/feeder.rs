@@ -3,7 +3,8 @@
 use gridloom_core::Assembly;
 use gridloom_core::grid::Device;
 
-use crate::sections::{sections, value_at_start};
+use crate::devices::value_at_start;
+use crate::sections::{Sections, sections};
 
 pub(super) struct Feeder {
     pub sections: Vec<Section>,
@@ -38,16 +39,16 @@ pub(super) struct Step {
 impl Feeder {
     /// The feeder as it is when the run begins, which must be radial.
     pub fn survey(run: &mut Assembly, lines: &[Device]) -> Result<Feeder, String> {
-        let section_of = sections(run, lines).map_err(|error| error.0)?;
-        let inventory = run.inventory().map_err(|error| error.0)?.clone();
+        let Sections { devices, of_bus } = sections(run, lines).map_err(|error| error.0)?;
+        let mut sections = vec![Section::default(); of_bus.values().max().map_or(0, |n| n + 1)];
+        let buses = &run.inventory().map_err(|error| error.0)?.buses;
+        for (&bus, &section) in &of_bus {
+            sections[section].buses.push(buses[bus].name.clone());
+        }
         let mut value =
             |name, quantity| value_at_start(run, name, quantity).map_err(|error| error.0);
-        let mut sections = vec![Section::default(); section_of.iter().max().map_or(0, |n| n + 1)];
-        for (bus, &section) in inventory.buses.iter().zip(&section_of) {
-            sections[section].buses.push(bus.name.clone());
-        }
-        for device in inventory.devices.iter().filter(|device| !device.buses.is_empty()) {
-            let section = &mut sections[section_of[device.buses[0]]];
+        for device in devices.iter().filter(|device| !device.buses.is_empty()) {
+            let section = &mut sections[of_bus[&device.buses[0]]];
             section.has_source |= device.class == "vsource";
             if device.class == "load" {
                 section.nominal_kw +=
@@ -56,7 +57,7 @@ impl Feeder {
         }
         let mut switches = Vec::new();
         for (index, Device { name, buses, .. }) in lines.iter().enumerate() {
-            let ends = [section_of[buses[0]], section_of[buses[1]]];
+            let ends = [of_bus[&buses[0]], of_bus[&buses[1]]];
             ends.iter().for_each(|&end| sections[end].switches.push(index));
             let normally_closed = value(name, "closed")? > 0.5;
             switches.push(Joint {

@@ -48,6 +48,8 @@ pub struct Directory {
     devices: FxHashMap<String, usize>,
     /// In the order of the inventory's devices.
     entries: Vec<Entry>,
+    /// Each feeder's, as indices into the inventory.
+    devices_of: Vec<Vec<usize>>,
 }
 
 impl Directory {
@@ -75,6 +77,7 @@ impl Directory {
     }
 
     fn list_devices(&mut self, feeder: usize, circuit: &Circuit) {
+        self.devices_of.push(Vec::new());
         self.devices.reserve(circuit.element_ids().count());
         for id in circuit.element_ids() {
             self.add_element(feeder, circuit, id);
@@ -122,6 +125,7 @@ impl Directory {
         let name = self.qualify(entry.feeder, &[class, ".", name]);
         let buses = buses.into_iter().map(|bus| self.bus_index(entry.feeder, bus)).collect();
         self.devices.insert(name.clone(), self.entries.len());
+        self.devices_of[entry.feeder].push(self.entries.len());
         self.entries.push(entry);
         self.inventory.devices.push(Device { name, class, buses, length_m });
     }
@@ -158,6 +162,12 @@ impl Directory {
             (Some((feeder, rest)), [only]) if feeder == only || feeder == "*" => rest,
             _ => name,
         }
+    }
+
+    /// The one of several feeders to which a pattern keeps.
+    fn feeder_named_in(&self, pattern: &str) -> Option<usize> {
+        let (name, _) = pattern.split_once('/').filter(|_| self.has_several_feeders())?;
+        self.feeder_index.get(name).copied()
     }
 
     fn normalise(&self, name: &str) -> String {
@@ -222,7 +232,14 @@ impl Directory {
             }
             let selector = self.normalise(selector);
             let (pattern, nodes) = self.split_nodes(&selector);
-            let mut found: Vec<usize> = matching("bus", pattern, self.bus_names())?;
+            let all = &self.inventory.buses;
+            let among = self.feeder_named_in(pattern).map_or(0..all.len(), |feeder| {
+                self.first_buses[feeder]
+                    ..self.first_buses.get(feeder + 1).copied().unwrap_or(all.len())
+            });
+            let names = all[among.clone()].iter().map(|bus| bus.name.as_str());
+            let mut found: Vec<usize> = matching("bus", pattern, names)?;
+            found.iter_mut().for_each(|bus| *bus += among.start);
             found.retain(|&bus| {
                 !self.inventory.buses[bus].nodes.is_empty()
                     && self.missing_node(bus, &nodes).is_none()
@@ -239,6 +256,22 @@ impl Directory {
         self.devices.get(name).copied()
     }
 
+    /// What one name or pattern stands for, which may be nothing.
+    pub fn find_devices(&self, selector: &str) -> Vec<usize> {
+        let selector = self.normalise(selector);
+        match (self.find_device(&selector), self.feeder_named_in(&selector)) {
+            (Some(device), _) => vec![device],
+            _ if !is_pattern(&selector) => Vec::new(),
+            (_, None) => matching("device", &selector, self.device_names()).unwrap_or_default(),
+            (_, Some(feeder)) => {
+                let own = &self.devices_of[feeder];
+                let names = own.iter().map(|&device| self.inventory.devices[device].name.as_str());
+                let found = matching::<usize>("device", &selector, names).unwrap_or_default();
+                found.into_iter().map(|place| own[place]).collect()
+            }
+        }
+    }
+
     pub fn entry(&self, device: usize) -> Entry {
         self.entries[device]
     }
@@ -247,10 +280,10 @@ impl Directory {
     pub fn select_devices(&self, selection: &Selection) -> Result<Vec<usize>, String> {
         selection.expand(|selector| {
             let selector = self.normalise(selector);
-            match self.find_device(&selector) {
-                Some(device) => Ok(vec![device]),
-                None if is_pattern(&selector) => matching("device", &selector, self.device_names()),
-                None => Err(unknown("device", &selector, self.device_names())),
+            match self.find_devices(&selector) {
+                found if !found.is_empty() => Ok(found),
+                _ if is_pattern(&selector) => Err(format!("no device matches `{selector}`")),
+                _ => Err(unknown("device", &selector, self.device_names())),
             }
         })
     }

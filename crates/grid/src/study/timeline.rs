@@ -64,6 +64,10 @@ impl Grid for Timeline {
         &self.model.directory.inventory
     }
 
+    fn find_devices(&self, selector: &str) -> Vec<usize> {
+        self.model.directory.find_devices(selector)
+    }
+
     fn point(&mut self, target: &str, quantity: &str) -> Result<PointId, GridError> {
         self.model.point(target, quantity).map_err(GridError)
     }

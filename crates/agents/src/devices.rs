@@ -1,0 +1,130 @@
+//! Finding the grid's devices for an application, without searching other feeders than its own.
+
+use gridloom_core::grid::{Device, GridError};
+use gridloom_core::input::{Selection, unknown};
+use gridloom_core::names::is_pattern;
+use gridloom_core::{Assembly, Time};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::overlay::Member;
+
+/// The devices of these classes that `selection` names; without it, all of them.
+pub(crate) fn select_devices(
+    run: &mut Assembly,
+    selection: Option<&Selection>,
+    classes: &[&str],
+) -> Result<Vec<Device>, String> {
+    let grid = &*run.grid().map_err(|error| error.0)?;
+    let (all, kind) = (&grid.inventory().devices, classes.join(" or "));
+    let fits = |&device: &usize| classes.contains(&all[device].class);
+    let fitting = || (0..all.len()).filter(fits);
+    let chosen: Vec<usize> = match selection {
+        None => fitting().collect(),
+        Some(selection) => selection.expand(|selector| {
+            let mut found = grid.find_devices(&selector.to_lowercase());
+            found.retain(fits);
+            match (found.is_empty(), is_pattern(selector)) {
+                (false, _) => Ok(found),
+                (_, true) => Err(format!("no {kind} matches `{selector}`")),
+                _ => Err(unknown(&kind, selector, fitting().map(|it| all[it].name.as_str()))),
+            }
+        })?,
+    };
+    if chosen.is_empty() {
+        return Err(format!("at least one {kind} is needed"));
+    }
+    Ok(chosen.into_iter().map(|found| all[found].clone()).collect())
+}
+
+/// The devices that are `wanted`, on the feeders that hold any of `buses`.
+pub(crate) fn devices_near(
+    run: &mut Assembly,
+    buses: impl IntoIterator<Item = usize>,
+    wanted: impl Fn(&Device) -> bool,
+) -> Result<Vec<Device>, GridError> {
+    let grid = &*run.grid()?;
+    let inventory = grid.inventory();
+    let several = inventory.buses.last().is_some_and(|last| last.feeder > 0);
+    let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
+    for bus in
+        buses.into_iter().map(|bus| &inventory.buses[bus]).filter(|it| seen.insert(it.feeder))
+    {
+        let feeder = bus.name.split_inclusive('/').next().filter(|_| several).unwrap_or("");
+        found.extend(grid.find_devices(&format!("{feeder}*")));
+    }
+    found.sort_unstable();
+    Ok(found
+        .into_iter()
+        .map(|it| &inventory.devices[it])
+        .filter(|it| wanted(it))
+        .cloned()
+        .collect())
+}
+
+/// The names of the loads at each of `buses` that has any.
+pub(crate) fn loads_at(
+    run: &mut Assembly,
+    buses: &[usize],
+) -> Result<FxHashMap<usize, Vec<String>>, GridError> {
+    let chosen: FxHashSet<_> = buses.iter().collect();
+    let is_there = |device: &Device| device.class == "load" && chosen.contains(&device.buses[0]);
+    let mut loads = FxHashMap::<_, Vec<_>>::default();
+    for load in devices_near(run, buses.iter().copied(), is_there)? {
+        loads.entry(load.buses[0]).or_default().push(load.name);
+    }
+    Ok(loads)
+}
+
+/// The buses that `selection` names; without it, those with a device of these classes.
+pub(crate) fn select_buses(
+    run: &Assembly,
+    selection: Option<&Selection>,
+    classes: &[&str],
+) -> Result<Vec<usize>, String> {
+    if let Some(selection) = selection {
+        return run.buses(selection);
+    }
+    let devices = run.inventory().map_err(|error| error.0)?.devices.iter();
+    let fitting = devices.filter(|device| classes.contains(&device.class));
+    let mut buses: Vec<_> = fitting.map(|device| device.buses[0]).collect();
+    buses.sort_unstable();
+    buses.dedup();
+    Ok(buses)
+}
+
+/// For each member, those of `devices` that are at its node's buses. None may belong to two.
+pub(crate) fn devices_of(
+    run: &Assembly,
+    members: &[Member],
+    devices: Vec<Device>,
+) -> Result<Vec<Vec<Device>>, String> {
+    let mut owners = FxHashMap::<usize, Vec<usize>>::default();
+    for (index, member) in members.iter().enumerate() {
+        run.buses_of(member.node)
+            .iter()
+            .for_each(|&bus| owners.entry(bus).or_default().push(index));
+    }
+    let mut owned = vec![Vec::new(); members.len()];
+    for device in devices {
+        match owners.get(&device.buses[0]).map_or(&[][..], Vec::as_slice) {
+            [] => {}
+            &[owner] => owned[owner].push(device),
+            &[one, other, ..] => {
+                let (one, other) = (&members[one].name, &members[other].name);
+                return Err(format!("`{one}` and `{other}` would both own `{}`", device.name));
+            }
+        }
+    }
+    Ok(owned)
+}
+
+/// A value from the feeder's model, such as an application is configured with.
+pub(crate) fn value_at_start(
+    run: &mut Assembly,
+    target: &str,
+    quantity: &str,
+) -> Result<f64, GridError> {
+    let grid = run.grid()?;
+    let point = grid.point(target, quantity)?;
+    grid.read(Time::ZERO, point)
+}

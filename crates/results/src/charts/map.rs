@@ -60,8 +60,8 @@ pub(super) struct MapGatherer {
 impl MapGatherer {
     /// Nothing is drawn for a run with no grid whose nodes have neither links nor places.
     pub fn new(run: &mut Assembly) -> Option<MapGatherer> {
-        let network = NetworkLayer::new(run);
         let grid = run.inventory().map(GridLayer::new).unwrap_or_default();
+        let network = NetworkLayer::new(run, &grid.drawn);
         if grid.size() == 0 && !network.has_shape() {
             return None;
         }

@@ -164,6 +164,7 @@ function addMap(run) {
   const notes = [
     view.isSchematic && "A feeder without coordinates is drawn as a tree from its source.",
     view.isWidened && "Not to scale.",
+    buses.name.length < buses.in_all && `A sample of the feeders is drawn, out of ${formatNumber(buses.in_all)} buses in all.`,
     nodes.name.length < nodes.in_all && `A sample of ${formatNumber(nodes.name.length)} nodes is drawn, with the links among them.`,
     nodes.by_radio.includes(true) && "Only each radio's best links are drawn.",
     moments_s.length > 1 && `The slider steps through ${moments_s.length} moments; what happens between them is not shown.`,

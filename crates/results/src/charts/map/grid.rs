@@ -6,10 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::place;
 
-/// The buses, which are numbered by their order here, and what joins them.
+/// Of feeders with more buses than this between them, an even sample is drawn.
+const MOST_BUSES: usize = 20_000;
+
+/// The buses that are drawn, which are numbered by their order here, and what joins them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Buses {
+    /// How many the grid has.
+    pub in_all: usize,
     /// Each bus's name.
     pub name: Vec<String>,
     /// Its feeder's index.
@@ -39,13 +44,23 @@ pub(super) struct GridLayer {
     pub states: Vec<GridState>,
     /// Each branch's index among the inventory's devices, in rising order.
     devices: Vec<usize>,
+    /// For each of the inventory's buses, its number on the map.
+    pub drawn: Vec<Option<u32>>,
 }
 
 impl GridLayer {
     pub fn new(inventory: &Inventory) -> GridLayer {
         let mut layer = GridLayer::default();
         let buses = &mut layer.buses;
+        buses.in_all = inventory.buses.len();
+        let every = buses.in_all.div_ceil(MOST_BUSES);
         for feeder in inventory.buses.chunk_by(|a, b| a.feeder == b.feeder) {
+            let is_drawn = feeder[0].feeder.is_multiple_of(every);
+            let numbers = (buses.name.len() as u32..).take(feeder.len());
+            layer.drawn.extend(numbers.map(|number| is_drawn.then_some(number)));
+            if !is_drawn {
+                continue;
+            }
             // Map coordinates run to millions, which would use up single precision.
             let [x0, y0] = feeder.iter().find_map(|bus| bus.coordinates).unwrap_or_default();
             for bus in feeder {
@@ -56,12 +71,15 @@ impl GridLayer {
         }
         for (index, device) in inventory.devices.iter().enumerate() {
             let Some((&first, others)) = device.buses.split_first() else { continue };
+            let Some(first) = layer.drawn[first] else { continue };
             if device.class == "vsource" {
-                buses.sources.push(first as u32);
+                buses.sources.push(first);
             }
             for (position, &other) in others.iter().enumerate() {
-                if !device.buses[..=position].contains(&other) {
-                    buses.branches.push([first as u32, other as u32]);
+                if let Some(end) = layer.drawn[other]
+                    && !device.buses[..=position].contains(&other)
+                {
+                    buses.branches.push([first, end]);
                     layer.devices.push(index);
                 }
             }
@@ -78,7 +96,8 @@ impl GridLayer {
             let pu = if 1.0 - low >= high - 1.0 { low } else { high };
             (low.is_finite() && high.is_finite()).then_some((pu * 1e4 + 0.5) as u16)
         };
-        let voltages: Vec<_> = picture.voltages.iter().map(furthest).collect();
+        let drawn = picture.voltages.iter().zip(&self.drawn).filter(|(_, number)| number.is_some());
+        let voltages: Vec<_> = drawn.map(|(range, _)| furthest(range)).collect();
         let branches_of = |&device: &usize| {
             let before = |device| self.devices.partition_point(|&other| other < device) as u32;
             before(device)..before(device + 1)

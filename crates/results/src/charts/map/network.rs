@@ -52,7 +52,8 @@ pub(super) struct NetworkLayer {
 }
 
 impl NetworkLayer {
-    pub fn new(run: &mut Assembly) -> NetworkLayer {
+    /// `buses` has each bus's number on the map. Nodes at those without one are left out.
+    pub fn new(run: &mut Assembly, buses: &[Option<u32>]) -> NetworkLayer {
         let topology = run.network().topology();
         let names = run.names().nodes.iter();
         let mut neighbours = vec![0; names.len()];
@@ -62,7 +63,9 @@ impl NetworkLayer {
             .flat_map(|edge| edge.ends)
             .for_each(|end| neighbours[end.index()] += 1);
         let step = |count: usize| count.div_ceil(MOST_NODES).max(1);
-        let every = step(names.len());
+        let bus_of = |node: usize| run.buses_of(node.into()).first().map(|&bus| buses[bus]);
+        let has_room = |&node: &usize| bus_of(node) != Some(None);
+        let every = step((0..names.len()).filter(has_room).count());
         let every_hub = step(neighbours.iter().filter(|&&count| count >= HUB).count());
 
         let mut layer = NetworkLayer::default();
@@ -70,11 +73,11 @@ impl NetworkLayer {
         nodes.in_all = names.len();
         for (node, name) in names.enumerate() {
             let one_in = if neighbours[node] >= HUB { every_hub } else { every };
-            let is_drawn = scrambled(node).is_multiple_of(one_in);
+            let is_drawn = has_room(&node) && scrambled(node).is_multiple_of(one_in);
             layer.drawn.push(is_drawn.then_some(nodes.name.len() as u32));
             if is_drawn {
                 nodes.name.push(name.to_owned());
-                nodes.bus.push(run.buses_of(node.into()).first().map(|&bus| bus as u32));
+                nodes.bus.push(bus_of(node).flatten());
                 nodes.place.push(place(topology.nodes.get(node).and_then(|node| node.0)));
             }
         }

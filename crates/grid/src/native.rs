@@ -129,15 +129,20 @@ impl PowerFlow for NativeFlow {
         equipment.clock.now = now;
         let mut solved = std::mem::take(&mut self.is_fresh);
         let changed = equipment.changes.any();
-        match self.rules {
-            Some(rules) if changed || self.must_look => {
-                if changed {
-                    self.controls.start_step(equipment);
-                }
-                solved |= self.controls.settle(equipment, &mut self.flow, rules)?;
-            }
-            _ => solved |= self.flow.catch_up(equipment)?,
+        if changed && self.rules.is_some() {
+            self.controls.start_step(equipment);
         }
+        // A preview of these very changes has done the same arithmetic already.
+        if let Some((_, flow)) = self.preview.take().filter(|it| it.0 == equipment.changes.count) {
+            (self.flow, solved) = (flow, true);
+            equipment.changes.clear();
+        }
+        solved |= match self.rules {
+            Some(rules) if changed || self.must_look => {
+                self.controls.settle(equipment, &mut self.flow, rules)?
+            }
+            _ => self.flow.catch_up(equipment)?,
+        };
         self.must_look = false;
         if solved {
             equipment.meter_stores(&self.flow);

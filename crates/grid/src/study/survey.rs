@@ -172,7 +172,10 @@ impl Survey {
             self.batch.states.clear();
         }
         if !fits {
-            self.batch = Batch::new(Probes::new(flow.circuit(), solution, phases, &self.tapped));
+            self.batch = Batch::new(match std::mem::take(&mut self.preview_probes) {
+                probes if probes.fit(solution, &self.tapped) => probes,
+                _ => Probes::new(flow.circuit(), solution, phases, &self.tapped),
+            });
         }
         let Batch { probes, states, rows } = &mut self.batch;
         let (phasors, row) = (solution.phasors(), states.len() * probes.width);

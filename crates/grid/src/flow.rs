@@ -15,6 +15,7 @@ pub(crate) mod phasors;
 mod readings;
 mod reduction;
 mod supply;
+mod switching;
 #[cfg(test)]
 mod tests;
 mod topology;
@@ -40,11 +41,15 @@ use injections::Injections;
 use islands::Trip;
 use iteration::Progress;
 use network::{Adjusted, Network, Scope};
+use switching::Switching;
 
 /// A forecast is made after this many solves of one device each, as more are then likely to come,
 /// and made anew after every so many.
 const FORECAST_WAIT: u32 = 50;
 const FORECAST_SOLVES: u32 = 8192;
+
+/// How many networks are kept from before a switching. Switches mostly go back to where they were.
+pub const EARLIER_LAYOUTS: usize = 3;
 
 /// What the next solve can reuse.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +64,8 @@ pub struct Flow {
     simd: Level,
     tolerance: f64,
     network: Arc<Network>,
+    /// The most recent last.
+    earlier: Vec<Arc<Network>>,
     adjusted: Arc<Adjusted>,
     factors: Arc<Reals>,
     injections: Injections,
@@ -87,15 +94,17 @@ impl Flow {
         let circuit = equipment.circuit();
         let regulated = circuit.regulators.iter().filter(|regulator| regulator.enabled);
         let tapped = regulated.map(|regulator| ElementId::Transformer(regulator.transformer));
-        let mut flow = Self::assemble(equipment, tolerance, tapped.collect(), Vec::new())?;
+        let scope = Scope::Whole(Switching::of(circuit, tapped.collect(), equipment.formers()));
+        let mut flow = Self::unsolved(circuit, Arc::new(Network::new(circuit, scope)?), tolerance)?;
+        flow.take_outputs(equipment);
         flow.solve_within_ratings(equipment, Progress::default())?;
         Ok(flow)
     }
 
     /// The voltages of each bus's nodes with no device and no shunt connected.
     pub fn without_load(circuit: &Circuit) -> Result<Vec<Vec<Complex64>>, FlowError> {
-        let (network, injections) = Network::new(circuit, &Scope::SeriesOnly)?;
-        let mut flow = Self::unsolved(circuit, network, injections, 1e-9)?;
+        let network = Arc::new(Network::new(circuit, Scope::SeriesOnly)?);
+        let mut flow = Self::unsolved(circuit, network, 1e-9)?;
         flow.start_cold();
         let Network { wiring, reduction, .. } = &*flow.network;
         let of_bus = |bus| wiring.of_bus(bus).map(|node| reduction.voltage(node, &flow.voltages));
@@ -104,8 +113,7 @@ impl Flow {
 
     fn unsolved(
         circuit: &Circuit,
-        network: Network,
-        injections: Injections,
+        network: Arc<Network>,
         tolerance: f64,
     ) -> Result<Self, FlowError> {
         let pattern = &network.reduction.pattern;
@@ -114,7 +122,7 @@ impl Flow {
             tolerance,
             adjusted: Arc::new(network.adjust(circuit)?),
             factors: Arc::new(pattern.matrix()),
-            injections,
+            injections: Injections::new(network.seating.clone()),
             held: HeldVoltages::new(circuit, &network),
             levels: network.feeds.iter().map(|feed| feed.nameplate_level).collect(),
             voltages: pattern.vector(),
@@ -126,34 +134,36 @@ impl Flow {
             trips: Vec::new(),
             drawn: Complex64::ZERO,
             not_served_w: 0.0,
-            network: Arc::new(network),
+            earlier: Vec::new(),
+            network,
         })
     }
 
-    fn assemble(
-        equipment: &Equipment,
-        tolerance: f64,
-        tapped: Vec<ElementId>,
-        trips: Vec<Trip>,
-    ) -> Result<Self, FlowError> {
-        let circuit = equipment.circuit();
-        let mut formers = equipment.formers();
-        formers.retain(|former| !trips.iter().any(|trip| trip.formers.contains(former)));
-        let (network, injections) = Network::new(circuit, &Scope::Whole { tapped, formers })?;
-        let mut flow = Self { trips, ..Self::unsolved(circuit, network, injections, tolerance)? };
-        circuit.element_ids().for_each(|id| flow.take_output(equipment, id));
-        flow.count_not_served(equipment);
-        Ok(flow)
+    fn take_outputs(&mut self, equipment: &Equipment) {
+        equipment.circuit().element_ids().for_each(|id| self.take_output(equipment, id));
+        self.count_not_served(equipment);
     }
 
+    /// Starts afresh on the network as it is now, which is built unless it is an earlier one.
     fn rebuild(
         &mut self,
         equipment: &Equipment,
         also_tapped: &[ElementId],
     ) -> Result<(), FlowError> {
-        let mut tapped = self.network.adjustable.clone();
-        tapped.extend_from_slice(also_tapped);
-        *self = Self::assemble(equipment, self.tolerance, tapped, self.trips.clone())?;
+        let (circuit, trips) = (equipment.circuit(), self.trips.clone());
+        let mut formers = equipment.formers();
+        formers.retain(|former| !trips.iter().any(|trip| trip.formers.contains(former)));
+        let tapped = [&self.network.adjustable, also_tapped].concat();
+        let scope = Scope::Whole(Switching::of(circuit, tapped, formers));
+        let mut earlier = self.earlier.clone();
+        earlier.extend(equipment.changes.topology.then(|| self.network.clone()));
+        let network = match earlier.iter().position(|network| network.scope == scope) {
+            Some(found) => earlier.remove(found),
+            None => Arc::new(Network::new(circuit, scope)?),
+        };
+        earlier.drain(..earlier.len().saturating_sub(EARLIER_LAYOUTS));
+        *self = Self { trips, earlier, ..Self::unsolved(circuit, network, self.tolerance)? };
+        self.take_outputs(equipment);
         Ok(())
     }
 

@@ -65,7 +65,9 @@ struct Pack {
     excess: [Lanes; 2],
 }
 
-struct Seating {
+/// Where all the branches are. It holds for as long as the network does.
+#[derive(Default)]
+pub struct Seating {
     laws: Vec<Evaluator>,
     frames: Vec<Frame>,
     seats: Vec<Seat>,
@@ -96,8 +98,8 @@ pub struct Injections {
     stale: Vec<u32>,
 }
 
-impl Injections {
-    /// Seats the branches, which keep their indices, by law. They draw nothing yet.
+impl Seating {
+    /// Seats the branches, which keep their indices, by law.
     pub fn new(branches: &[Branch]) -> Self {
         let (mut laws, mut frames) = (Vec::<Evaluator>::new(), Vec::<Frame>::new());
         let mut by_edges = FxHashMap::<_, Vec<usize>>::default();
@@ -148,9 +150,15 @@ impl Injections {
                 conductors: branch.conductors,
             };
         }
-        let packs = vec![Pack::default(); frames.len()];
-        let stale = Vec::with_capacity(packs.len());
-        Self { seating: Arc::new(Seating { laws, frames, seats }), packs, stale }
+        Self { laws, frames, seats }
+    }
+}
+
+impl Injections {
+    /// Branches that draw nothing yet.
+    pub fn new(seating: Arc<Seating>) -> Self {
+        let packs = vec![Pack::default(); seating.frames.len()];
+        Self { stale: Vec::with_capacity(packs.len()), seating, packs }
     }
 
     /// Sets what a device's branches draw between them at nameplate voltage.

@@ -1,17 +1,18 @@
 //! All that holds until a switch moves: what is connected, and its reduced matrix.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use num_complex::Complex64;
 
 use super::feeds::Feed;
-use super::injections::{Branch, Injections};
+use super::injections::{Branch, Seating};
 use super::islands::rating;
 use super::law::Device;
 use super::reduction::{Joint, Reduction, for_entries};
 use super::supply::{Island, Supply};
+use super::switching::Switching;
 use super::wiring::{GROUND, Node, PerElement, Wiring};
 use crate::FlowError;
 use crate::circuit::{Circuit, ElementId, Matrix};
@@ -21,17 +22,20 @@ use crate::sparse::{EARTH, Reals, Slot};
 const OPEN_LEAK_S: f64 = 1e-12;
 
 /// What to put in a network.
+#[derive(PartialEq)]
 pub enum Scope {
     /// Sources and series elements.
     SeriesOnly,
-    /// Everything, with the transformers whose taps may move and the devices that may form a grid.
-    Whole { tapped: Vec<ElementId>, formers: Vec<ElementId> },
+    /// Everything.
+    Whole(Switching),
 }
 
 /// One entry of an admittance matrix.
 pub type Entry = (Slot, Slot, Complex64);
 
 pub struct Network {
+    pub scope: Scope,
+    pub seating: Arc<Seating>,
     pub wiring: Wiring,
     pub reduction: Reduction,
     /// Primitive admittances as they were when this was built.
@@ -92,11 +96,11 @@ fn admittance(circuit: &Circuit, id: ElementId, whole: bool) -> Result<Option<Ma
 }
 
 impl Network {
-    pub fn new(circuit: &Circuit, scope: &Scope) -> Result<(Self, Injections), FlowError> {
+    pub fn new(circuit: &Circuit, scope: Scope) -> Result<Self, FlowError> {
         let wiring = Wiring::new(circuit)?;
-        let (whole, tapped, formers) = match scope {
+        let (whole, tapped, formers) = match &scope {
             Scope::SeriesOnly => (false, &[][..], &[][..]),
-            Scope::Whole { tapped, formers } => (true, &tapped[..], &formers[..]),
+            Scope::Whole(Switching { tapped, formers, .. }) => (true, &tapped[..], &formers[..]),
         };
         let counts_as_load = |id| is_shunt(circuit, id) || matches!(id, ElementId::Load(_));
         let enabled = || circuit.element_ids().filter(|&id| circuit.element(id).enabled);
@@ -136,6 +140,8 @@ impl Network {
         let base_volts: Vec<_> = circuit.buses.iter().map(|bus| Some(bus.base_kv? * 1e3)).collect();
         static BUILT: AtomicU64 = AtomicU64::new(0);
         let mut network = Self {
+            scope,
+            seating: Arc::default(),
             base_volts,
             structural: structural.collect(),
             branches: PerElement::from_fn(circuit, |_| 0..0),
@@ -161,7 +167,7 @@ impl Network {
             }
         }
         let branches = network.connect(circuit, &supply.devices)?;
-        Ok((network, Injections::new(&branches)))
+        Ok(Self { seating: Arc::new(Seating::new(&branches)), ..network })
     }
 
     /// A kept element's admittance by slot, without what is on earth or dead.

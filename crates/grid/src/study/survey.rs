@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use super::phases::Phases;
 use super::rating::Rating;
 use crate::circuit::{Circuit, ElementId};
+use crate::flow::EARLIER_LAYOUTS;
 use crate::sparse::{Reals, zeros};
 use crate::{ControlMode, FlowError, PowerFlow, Solution};
 use lanes::LANES;
@@ -121,8 +122,8 @@ pub struct Survey {
     /// The rated transformers whose taps may move. Their admittance changes, so they have no probes.
     tapped: Vec<Rating>,
     batch: Batch,
-    /// Probes for a state that was read between a switching and its solve.
-    preview_probes: Probes,
+    /// Probes for other layouts, the most recent last: earlier ones, and any that was previewed.
+    spare: Vec<Probes>,
     columns: Reals,
     tally: Tally,
     /// If they are wanted: each examined state's beginning and values.
@@ -134,7 +135,7 @@ impl Survey {
         let mut survey = Survey {
             tapped: Vec::new(),
             batch: Batch::new(Probes::default()),
-            preview_probes: Probes::default(),
+            spare: Vec::new(),
             columns: zeros(0),
             tally: Tally::new(limits),
             kept: None,
@@ -172,15 +173,26 @@ impl Survey {
             self.batch.states.clear();
         }
         if !fits {
-            self.batch = Batch::new(match std::mem::take(&mut self.preview_probes) {
-                probes if probes.fit(solution, &self.tapped) => probes,
-                _ => Probes::new(flow.circuit(), solution, phases, &self.tapped),
-            });
+            let probes = self
+                .take_spare(solution)
+                .unwrap_or_else(|| Probes::new(flow.circuit(), solution, phases, &self.tapped));
+            let left = std::mem::replace(&mut self.batch, Batch::new(probes));
+            self.put_spare(left.probes);
         }
         let Batch { probes, states, rows } = &mut self.batch;
         let (phasors, row) = (solution.phasors(), states.len() * probes.width);
         rows[row..row + phasors.len()].copy_from_slice(phasors);
         states.push((now, Tapped::find(solution, &self.tapped)));
+    }
+
+    fn take_spare(&mut self, solution: &dyn Solution) -> Option<Probes> {
+        let found = self.spare.iter().position(|probes| probes.fit(solution, &self.tapped))?;
+        Some(self.spare.remove(found))
+    }
+
+    fn put_spare(&mut self, probes: Probes) {
+        self.spare.drain(..self.spare.len().saturating_sub(EARLIER_LAYOUTS - 1));
+        self.spare.push(probes);
     }
 
     /// What was found up to `now`.
@@ -230,11 +242,14 @@ impl Survey {
         phases: &Phases,
     ) -> Result<Worst, FlowError> {
         let settled = self.batch.probes.fit(flow.preview()?, &self.tapped);
-        if !settled && !self.preview_probes.fit(flow.preview()?, &self.tapped) {
-            let circuit = flow.circuit().clone();
-            self.preview_probes = Probes::new(&circuit, flow.preview()?, phases, &self.tapped);
+        if !settled {
+            let probes = match self.take_spare(flow.preview()?) {
+                Some(probes) => probes,
+                None => Probes::new(&flow.circuit().clone(), flow.preview()?, phases, &self.tapped),
+            };
+            self.put_spare(probes);
         }
-        let probes = if settled { &self.batch.probes } else { &self.preview_probes };
+        let probes = self.spare.last().filter(|_| !settled).unwrap_or(&self.batch.probes);
         let solution = flow.preview()?;
         let findings = lanes::examine_one(probes, solution.phasors(), &mut self.columns);
         Ok(findings.with(Tapped::find(solution, &self.tapped)).values)

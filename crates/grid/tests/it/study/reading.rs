@@ -76,3 +76,29 @@ fn a_read_after_a_change_sees_it_solved_with_the_controls_frozen() {
     rig.settle();
     assert!(rig.read("v_pu:bus.d") > voltage + 0.005);
 }
+
+#[test]
+fn a_layout_that_comes_back_gives_what_a_fresh_run_gives() {
+    let settings = [
+        "closed:line.cd",
+        "closed:line.spur",
+        "enabled:transformer.dd",
+        "tap:transformer.dd",
+        "steps:capacitor.d",
+        "enabled:load.f",
+    ];
+    let (mut random, mut state) = (Random::new(1, "switching"), [1.0; 6]);
+    let start = || Rig::new(VARIED, "controls = 'off'");
+    let mut rig = start();
+    settings.iter().for_each(|name| _ = rig.set(name, 1.0));
+    for _ in 0..150 {
+        let index = random.below(6) as usize;
+        state[index] = 1.0 - state[index];
+        rig.set(settings[index], state[index]);
+        let mut fresh = start();
+        settings.iter().zip(state).for_each(|(name, value)| _ = fresh.ask(name, value));
+        for name in ["source_kw:grid", "not_served_kw:grid", "v_min_pu:grid", "loading_max:grid"] {
+            rig.expect(name, fresh.read(name));
+        }
+    }
+}

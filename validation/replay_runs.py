@@ -12,7 +12,7 @@ import replay_scenarios as scenarios
 
 CASES = [
     *["ieee13", "ieee34", "ieee37", "ieee123", "epri-ckt7", "european-lv"],
-    *["neutral-earth", "lv342-network", "ieee30-meshed"],
+    *["neutral-earth", "lv342-network", "ieee30-meshed", "ieee13+loadmult"],
 ]
 ORDERS = 2400
 LOSS = 0.1
@@ -32,9 +32,12 @@ def main() -> None:
     print(f"{'feeder':16}{'set-points':>11}{'on time':>9}{'voltage, pu':>13}{'power':>10}")
     verdicts = []
     for name in arguments.cases:
-        feeder = scenarios.master(arguments.feeders, name)
-        facts = scenarios.in_own_process(scenarios.read_facts, feeder)
         with tempfile.TemporaryDirectory() as folder:
+            feeder = scenarios.master(arguments.feeders, name.removesuffix("+loadmult"))
+            if name.endswith("+loadmult"):
+                script, feeder = f'redirect "{feeder}"\nset loadmult=0.6\n', Path(folder, "f.dss")
+                feeder.write_text(script, encoding="utf-8")
+            facts = scenarios.in_own_process(scenarios.read_facts, feeder)
             scenario = scenarios.write_dispatch(Path(folder), feeder, facts, ORDERS, LOSS)
             results = scenarios.run_gridloom(arguments.gridloom, scenario)
             on_time, actions = actions_match_arrivals(results)

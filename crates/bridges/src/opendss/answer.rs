@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use gridloom_grid::circuit::{Circuit, ElementId, TerminalId};
+use gridloom_grid::circuit::{Circuit, TerminalId};
 use gridloom_grid::{FlowError, Orders, Solution, Topology};
 use num_complex::Complex64;
 
@@ -95,13 +95,6 @@ impl Solution for Answer {
         let amps = |row: usize| self.complex(entry.first_current + 2 * row);
         let va = rows.map(|row| self.node_voltage(entry.nodes[row]) * amps(row).conj());
         va.sum::<Complex64>() * 1e-3
-    }
-
-    fn loading(&self, element: ElementId) -> Option<f64> {
-        let at = TerminalId { element, terminal: 0 };
-        let phases = 0..self.names.entry(element).phases;
-        let largest = phases.map(|k| self.current(at, k).norm_sqr()).fold(0.0, f64::max).sqrt();
-        Some(largest / self.layout.topology.normal_amps(element)?)
     }
 
     fn losses(&self) -> Complex64 {

@@ -23,7 +23,6 @@ pub struct Entry {
     /// The place of each conductor's node, terminal after terminal; `None` for earth.
     pub nodes: Vec<Option<usize>>,
     pub per_terminal: usize,
-    pub phases: usize,
     /// Where its currents start in an answer.
     pub first_current: usize,
 }
@@ -67,7 +66,6 @@ impl Names {
                 is_added,
                 nodes: joined.collect(),
                 per_terminal: element.conductors(),
-                phases: element.phases,
                 first_current: 0,
             });
         }

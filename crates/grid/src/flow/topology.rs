@@ -1,6 +1,7 @@
 //! What is fed and what is cut off, for an engine whose voltages come from another program.
 
 use super::network::{Network, Scope};
+use super::switching::Switching;
 use super::wiring::GROUND;
 use crate::FlowError;
 use crate::circuit::{Circuit, ElementId};
@@ -11,8 +12,8 @@ pub struct Topology(Network);
 impl Topology {
     /// Traces the supply through the circuit as it stands.
     pub fn new(circuit: &Circuit) -> Result<Self, FlowError> {
-        let scope = Scope::Whole { tapped: Vec::new(), formers: Vec::new() };
-        Ok(Self(Network::new(circuit, &scope)?.0))
+        let scope = Scope::Whole(Switching::of(circuit, Vec::new(), Vec::new()));
+        Ok(Self(Network::new(circuit, scope)?))
     }
 
     /// Whether a source feeds a node.
@@ -34,11 +35,6 @@ impl Topology {
     /// The loads that are cut off, each with the share of it that is.
     pub fn unserved(&self) -> &[(ElementId, f64)] {
         &self.0.unserved
-    }
-
-    /// The normal rating of a line or transformer, if it has one.
-    pub fn normal_amps(&self, element: ElementId) -> Option<f64> {
-        *self.0.ratings.get(element)?
     }
 
     /// A number that no other topology has.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use gridloom_core::grid::GridError;
 use gridloom_core::input::{Fault, Faults, Key, Profile, Tables};
-use gridloom_core::{AgentId, Assembly, Figures, NodeId, Placement, Time, sum_figures};
+use gridloom_core::{AgentId, Assembly, Figures, Time, sum_figures};
 
 pub use spec::{CustomerSpec, DemandResponseSpec};
 
@@ -26,13 +26,15 @@ use self::tariff::Tariff;
 use self::tracking::Tracking;
 use crate::Application;
 use crate::devices::{loads_at, select_buses, value_at_start};
+use crate::overlay::Member;
+use crate::placing::Group;
 use crate::schedule::Schedule;
 
 impl Application for DemandResponseSpec {
     fn build(&self, key: &Key, tables: &dyn Tables, run: &mut Assembly) -> Result<(), Faults> {
         self.check(key)?;
         let tariff = Arc::new(self.tariff(key, tables, run.duration())?);
-        let node = key.at("node", run.node(&self.node))?;
+        key.at("node", run.node(&self.node))?;
         let loads = self.loads_by_bus(key, run)?;
         let nodes =
             key.at("customers", run.nodes_at(&loads.keys().copied().collect::<Vec<_>>()))?;
@@ -45,13 +47,14 @@ impl Application for DemandResponseSpec {
         }
 
         key.at("name", run.add_group(&self.name, Some(Box::new(summarise))))?;
-        let gateway = key.at("name", self.place(run, "gateway", node))?;
+        let group = Group { key, name: &self.name, transport: self.transport };
+        let Member { agent: gateway, node, .. } = group.place_centre(run, "gateway", &self.node)?;
         let tracking = Tracking::new(loads.len(), tariff.clone());
         let mut contracts = Vec::new();
         for ((bus, devices), home) in loads.into_iter().zip(nodes) {
             let name = key.at("node", run.inventory())?.buses[bus].name.clone();
             key.at("node", run.check_route(home, node))?;
-            let agent = key.at("name", self.place(run, &name, home))?;
+            let agent = group.place(run, &name, home)?;
             let loads = devices.iter().zip(0..).map(|(name, at)| self.load(run, agent, name, at));
             let loads = key.at("customers", loads.collect::<Result<Vec<_>, _>>())?;
             let mut customer = Customer {
@@ -115,11 +118,6 @@ impl DemandResponseSpec {
         }
         key.require("customers", !loads.is_empty(), "include a bus with load")?;
         Ok(loads)
-    }
-
-    fn place(&self, run: &mut Assembly, member: &str, node: NodeId) -> Result<AgentId, String> {
-        let (name, group) = (format!("{}/{member}", self.name), Some(self.name.as_str()));
-        run.place(Placement { group, transport: self.transport, ..Placement::new(&name, node) })
     }
 
     /// The customer's load at `index`, whose supply it watches from now on.

@@ -2,7 +2,7 @@
 //!
 //! A [`Flow`] shares all that is large with its clones, so a trial solve on a copy is cheap.
 
-mod factors;
+mod evaluator;
 mod feeds;
 mod forecast;
 mod held_voltage;

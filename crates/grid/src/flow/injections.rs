@@ -11,7 +11,7 @@ use fearless_simd::{Level, dispatch, f64x2, f64x8, prelude::*};
 use num_complex::Complex64;
 use rustc_hash::FxHashMap;
 
-use super::factors::Evaluator;
+use super::evaluator::Evaluator;
 use super::law::{Law, Part};
 use super::phasors::{ROTATION, gather, phasor};
 use crate::sparse::{EARTH, Pattern, Slot};

@@ -211,9 +211,19 @@ impl Injections {
 
     /// The current through a branch, once it has been evaluated at these voltages.
     pub fn current(&self, branch: usize, voltages: &[f64]) -> Complex64 {
+        self.current_at(branch, self.voltage(branch, voltages))
+    }
+
+    /// What it then draws, in VA.
+    pub fn power(&self, branch: usize, voltages: &[f64]) -> Complex64 {
+        let v = self.voltage(branch, voltages);
+        v * self.current_at(branch, v).conj()
+    }
+
+    #[inline]
+    fn current_at(&self, branch: usize, v: Complex64) -> Complex64 {
         let Seat { pack, lane, .. } = self.seating.seats[branch];
         let [for_re, for_im] = self.packs[pack as usize].slope_at(lane as usize);
-        let v = self.voltage(branch, voltages);
         for_re * v.re + for_im * v.im - self.excess(branch)
     }
 
@@ -336,7 +346,8 @@ impl Frame {
 
 impl Pack {
     fn slope_at(&self, lane: usize) -> [Complex64; 2] {
-        [0, 2].map(|k| Complex64::new(self.slope[k][lane], self.slope[k + 1][lane]))
+        let [a, b, c, d] = &self.slope;
+        [Complex64::new(a[lane], b[lane]), Complex64::new(c[lane], d[lane])]
     }
 
     /// Replaces the excess. Gives the watts and vars drawn with the old one, and the mismatch.

@@ -114,6 +114,11 @@ impl Solution for Flow {
     }
 
     fn power(&self, at: TerminalId) -> Complex64 {
+        let branches = self.network.branches(at.element);
+        if !branches.is_empty() && at.terminal == 0 {
+            let va = branches.map(|branch| self.injections.power(branch, &self.voltages));
+            return va.sum::<Complex64>() * 1e-3;
+        }
         let rows = self.network.wiring.rows(at.element, at.terminal).zip(self.terminal_nodes(at));
         let live = rows.filter(|&(_, &node)| node != GROUND);
         let va = live

@@ -62,6 +62,8 @@ pub enum Reading {
         unit_kwh: f64,
     },
     Vehicle(usize, VehicleQuantity),
+    /// What a vehicle draws.
+    VehicleKw(usize),
     WindAvailableKw(usize),
     WindCurtailment(usize),
     Fault(ElementId),

@@ -98,7 +98,7 @@ impl Vehicle {
         &circuit.loads[index]
     }
 
-    fn wanted_kw(&self) -> f64 {
+    pub fn wanted_kw(&self) -> f64 {
         if self.needed_kwh > 0.0 { self.cap_kw } else { 0.0 }
     }
 
@@ -186,9 +186,9 @@ impl Fleet {
             if vehicle.needed_kwh == 0.0 {
                 continue;
             }
-            let wanted = vehicle.wanted_kw();
-            let metered = flow.solution().power(first_terminal(vehicle.load)).re;
-            let as_set = wanted == 0.0 || (metered - wanted).abs() <= METER_RESOLUTION * wanted;
+            let (wanted, at) = (vehicle.wanted_kw(), first_terminal(vehicle.load));
+            let metered = if wanted == 0.0 { 0.0 } else { flow.solution().power(at).re };
+            let as_set = (metered - wanted).abs() <= METER_RESOLUTION * wanted;
             let storing_kw = vehicle.efficiency * if as_set { wanted } else { metered.max(0.0) };
             let hindered =
                 !as_set && supply(vehicle.charger(flow.circuit()), flow.solution()).cut_off > 0.0;

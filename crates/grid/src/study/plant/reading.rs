@@ -75,6 +75,12 @@ impl Plant {
                     VehicleQuantity::DepartureS => visit.departure.secs_f64(),
                 })
             }
+            // Chargers watch this after every solve, and most are idle.
+            Reading::VehicleKw(index) if self.fleet.get(index).wanted_kw() == 0.0 => 0.0,
+            Reading::VehicleKw(index) => {
+                let at = first_terminal(self.fleet.get(index).load);
+                self.solution()?.power(at).re
+            }
             Reading::WindAvailableKw(turbine) => self.turbines[turbine].available_kw,
             Reading::WindCurtailment(turbine) => self.turbines[turbine].curtailment,
             Reading::Fault(element) => self.protection.is_faulted(element).into(),

@@ -104,7 +104,7 @@ impl Quantities {
             }
             Thing::Vehicle(index) => {
                 let vehicle = plant.fleet.get(index);
-                all.control("kw", meter(vehicle.load, Metered::Kw), Control::VehicleCap(index));
+                all.control("kw", Reading::VehicleKw(index), Control::VehicleCap(index));
                 all.read("plugged", Reading::Vehicle(index, VehicleQuantity::Plugged));
                 all.read("charged", Reading::Vehicle(index, VehicleQuantity::Charged));
                 all.read("needed_kwh", Reading::Vehicle(index, VehicleQuantity::NeededKwh));

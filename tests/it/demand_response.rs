@@ -159,3 +159,15 @@ fn a_load_without_supply_is_not_billed_even_while_its_agent_is_down() {
         assert_near(whole[1] - tripped[1], 485.0 / 60.0, 1e-6);
     }
 }
+
+#[test]
+fn voltages_are_within_the_tolerance_while_gusts_carry_loads_across_their_lower_limit() {
+    let voltages = |tolerance: &str| {
+        let changes = ["record.every=change", "record.voltages=['675.3']", tolerance];
+        let rows = run("ieee13-gusts.toml", &changes).rows("grid.csv");
+        rows.iter().map(|row| number(row, "v_pu:675.3")).collect::<Vec<_>>()
+    };
+    let (usual, exact) = (voltages("grid.tolerance=1e-6"), voltages("grid.tolerance=1e-10"));
+    assert!(usual.len() == exact.len() && exact.iter().any(|&pu| pu < 0.951));
+    usual.iter().zip(exact).for_each(|(usual, exact)| assert!((usual - exact).abs() < 1e-6));
+}

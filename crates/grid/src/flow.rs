@@ -78,6 +78,8 @@ pub struct Flow {
     reuse: Reuse,
     /// Passes that fresher factors might have saved.
     slow_passes: u32,
+    /// The step that a pass last took for each VA of mismatch before it, in per unit.
+    step_per_va: f64,
     forecast: Option<Arc<Forecast>>,
     /// Counts the solves of one device each, round and round.
     forecast_age: u32,
@@ -129,6 +131,7 @@ impl Flow {
             spare: pattern.vector(),
             reuse: Reuse::Nothing,
             slow_passes: 0,
+            step_per_va: 0.0,
             forecast: None,
             forecast_age: 0,
             trips: Vec::new(),

@@ -231,7 +231,13 @@ impl Flow {
             }
             self.drawn = balance.drawn - Complex64::new(0.0, droop_var);
             // The mismatch is one pass ahead of the step, and shows a load that has just jumped.
-            let shrink = f64::max(step / last_step, balance.mismatch / last_mismatch);
+            let mut shrink = f64::max(step / last_step, balance.mismatch / last_mismatch);
+            if pass == 1 {
+                // A forecast from older factors can come close by luck, which says nothing of the rate.
+                shrink = shrink.max(self.step_per_va * balance.mismatch / step);
+            } else if last_mismatch > 0.0 {
+                self.step_per_va = step / last_mismatch;
+            }
             let stalled = pass > 8 && step >= last_step && step <= NOISE_PU;
             if stalled || error_left(step, shrink) <= self.tolerance {
                 self.slow_passes += pass.saturating_sub(if head_start.step > 0.0 { 1 } else { 2 });

@@ -89,7 +89,9 @@ def messages_agree(ours: list[networks.Summary], theirs: list[networks.Summary])
     tolerances = next(row for row in networks.read_rows("tolerances.tsv") if row["case"] == CASE)
     agree = True
     for flow in theirs[0]:
-        means = {it: str(statistics.fmean(run[flow][it] for run in theirs)) for it in networks.BOUNDS}
+        means = {
+            it: str(statistics.fmean(run[flow][it] for run in theirs)) for it in networks.BOUNDS
+        }
         found = list(networks.differences(ours, {"flow": flow, **means}, tolerances))
         print(f"  {flow:12}", *(f"{name} {it}" for name, it in zip(means, found, strict=True)))
         agree &= all(difference.is_inside() for difference in found)

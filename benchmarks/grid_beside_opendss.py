@@ -51,7 +51,9 @@ def best_seconds(command: list[str | Path]) -> float:
 
 def run_seconds(gridloom: Path, scenario: Path) -> float:
     """The results are left in the folder `results`, beside the scenario."""
-    return best_seconds([gridloom, "run", scenario, "--out", scenario.parent / "results", "--force"])
+    return best_seconds(
+        [gridloom, "run", scenario, "--out", scenario.parent / "results", "--force"]
+    )
 
 
 def set_points(gridloom: Path, feeder: Path, folder: Path) -> Times:

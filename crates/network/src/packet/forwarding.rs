@@ -116,9 +116,9 @@ impl PacketNetwork {
             Action::Forward { packet, node, port, peer } => (packet, node, port, peer),
             Action::Tell { node, .. } if self.cx.impairments.is_down(node) => return,
             Action::Tell { node, port, peer, message } => {
-                let packet =
-                    Packet::new([node; 2], message.ip_bytes(), 0, Body::Aodv(message), None);
-                (self.store.insert(packet), node, port, peer)
+                let (bytes, time_to_live) = (message.ip_bytes(), message.time_to_live());
+                let packet = Packet::new([node; 2], bytes, 0, Body::Aodv(message), None);
+                (self.store.insert(Packet { time_to_live, ..packet }), node, port, peer)
             }
             Action::Drop { packet, cause, place } => {
                 return self.drop_packet(packet, (cause, place), out);

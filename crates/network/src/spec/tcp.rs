@@ -12,6 +12,9 @@ pub struct TcpSpec {
     pub congestion: Congestion,
     /// The first congestion window, in segments.
     pub initial_window: u32,
+    /// Whether the window goes back to `initial_window` after a silence longer than the time-out,
+    /// as in RFC 5681 and Linux. In ns-3 it does not.
+    pub restart_after_idle: bool,
     /// The longest that an acknowledgement is held back.
     pub delayed_ack: Time,
     /// The least retransmission time-out.
@@ -29,6 +32,7 @@ impl Default for TcpSpec {
         TcpSpec {
             congestion: Congestion::default(),
             initial_window: 10,
+            restart_after_idle: false,
             delayed_ack: Time::from_millis(200),
             min_timeout: Time::from_secs(1),
             syn_timeout: Time::from_secs(3),

@@ -44,7 +44,7 @@ fn a_connection_for_each_message_pays_the_handshake_and_closes() {
 #[test]
 fn the_eleventh_segment_waits_a_round_trip() {
     let delay = |bytes| {
-        let mut script = Script::new(&wired("a-b", r#"rate = "100Gbps", delay = "10ms""#));
+        let mut script = Script::new(&wired("a-b", FAST_LINK));
         script.tcp(secs(0), "a", "b", bytes);
         script.run(secs(1)).delay(0) / ms(1)
     };
@@ -95,6 +95,68 @@ fn the_timeout_learns_of_a_path_that_has_become_slower() {
 }
 
 #[test]
+fn a_segment_that_was_sent_again_is_not_timed() {
+    let mut script = Script::new(&format!("convergence = '1h'\n{}", wired("a-b", LINK)));
+    for second in [0, 10, 20, 40, 50] {
+        script.tcp(secs(second), "a", "b", 100);
+    }
+    for window in [secs(9)..secs(15), secs(20)..ms(20_500), secs(50)..ms(50_500)] {
+        script = script.with(window, cut(&script));
+    }
+    let log = script.run(secs(60));
+    // Karn's rule: the thrice doubled time-out holds until the message at 40 s gets through at
+    // once. Had the 7 s of the second message been taken for a round trip, it would stay long.
+    assert_eq!([1, 2, 3, 4].map(|message| log.delay(message) - SMALL), [7, 8, 0, 1].map(secs));
+}
+
+#[test]
+fn a_handshake_that_was_answered_twice_is_not_timed() {
+    let mut script = Script::new(&format!("convergence = '1h'\n{}", wired("a-b", LINK)));
+    script.tcp(secs(0), "a", "b", 100);
+    script.tcp(secs(10), "b", "a", 100).reply = true;
+    let late = NetworkChange::Degrade {
+        between: [script.node("a"), script.node("b")],
+        rate_bps: None,
+        delay: ms(100),
+        loss: 0.0,
+        attenuation_db: 0.0,
+    };
+    // The first SYN is late and its answer lost, so the second comes before `b` times out.
+    let log = script
+        .with(Time::ZERO..ms(50), late)
+        .with(ms(100)..ms(200), cut(&script))
+        .with(secs(10)..ms(10_500), cut(&script))
+        .run(secs(30));
+    assert_eq!(log.delay(1), secs(3) + SMALL, "RFC 6298, 5.7");
+}
+
+const FAST_LINK: &str = r#"rate = "100Gbps", delay = "10ms""#;
+
+#[test]
+fn a_connection_that_needed_three_syns_begins_with_one_segment() {
+    let millis_after = |outage| {
+        let mut script = Script::new(&format!("convergence = '1h'\n{}", wired("a-b", FAST_LINK)));
+        script.tcp(secs(0), "a", "b", 2920);
+        script.with(Time::ZERO..outage, cut(&script)).run(secs(20)).delay(0) / ms(1)
+    };
+    assert_eq!([millis_after(secs(1)), millis_after(secs(4))], [3000 + 30, 9000 + 50]);
+}
+
+#[test]
+fn the_window_can_be_made_to_restart_after_a_silence() {
+    let millis = |restart: bool| {
+        let settings = format!("tcp.restart_after_idle = {restart}\n");
+        let mut script = Script::new(&(settings + &wired("a-b", FAST_LINK)));
+        for at in [0, 500, 5000] {
+            script.tcp(ms(at), "a", "b", 14_601);
+        }
+        let log = script.run(secs(10));
+        [1, 2].map(|message| log.delay(message) / ms(1))
+    };
+    assert_eq!([millis(false), millis(true)], [[10, 10], [10, 30]]);
+}
+
+#[test]
 fn a_hole_is_mended_in_a_round_trip_without_a_timeout() {
     let mut script = Script::new(&format!("convergence = '1h'\n{}", wired("a-b", LINK)));
     script.tcp(secs(0), "a", "b", 100);
@@ -114,7 +176,7 @@ fn the_sender_is_told_when_a_connection_cannot_be_opened() {
     script.tcp(secs(300), "a", "b", 100);
     let b = script.node("b");
     let log = script.with(ms(999)..secs(200), NetworkChange::Disconnect(b)).run(secs(400));
-    let at = secs(1 + 3 + 6 + 12 + 24 + 48 + 60);
+    let at = secs(1 + 3 + 6 + 12 + 24 + 48 + 96);
     assert_eq!(log.failures, [(at, 0, LossCause::ConnectTimeout)]);
     assert!(matches!(log.fates[0], Fate::Lost { cause: LossCause::ConnectTimeout, .. }));
     assert_eq!(log.fates[1].hops(), Some(2), "the next message opens a new connection");

@@ -43,6 +43,8 @@ pub(super) struct End {
     messages: VecDeque<Message>,
     delivered: usize,
     opened: Time,
+    /// How many SYNs it has sent, with or without an ACK.
+    syns: u8,
     retransmit_at: Time,
     acknowledge_at: Time,
     /// Where a segment of this connection was last dropped, since this end last made progress.
@@ -82,6 +84,7 @@ impl End {
             messages: VecDeque::new(),
             delivered: 0,
             opened: Time::ZERO,
+            syns: 0,
             retransmit_at: Time::MAX,
             acknowledge_at: Time::MAX,
             last_drop: None,
@@ -106,6 +109,9 @@ impl End {
     #[inline]
     pub fn write(&mut self, envelope: &Envelope, at: &mut Surroundings) {
         self.traces |= envelope.traced;
+        if at.spec.restart_after_idle {
+            self.sender.restart_if_idle(at.now, at.spec.initial_window);
+        }
         self.sender.written += u64::from(envelope.bytes);
         let (envelope, sent, end) = (*envelope, at.now, self.sender.written);
         self.messages.push_back(Message { envelope, sent, end, retransmissions: 0, trail: None });
@@ -150,7 +156,7 @@ impl End {
     #[inline]
     pub fn on_segment(&mut self, segment: &Segment, at: &mut Surroundings) -> bool {
         if (self.state, segment.kind) != (State::Established, SegmentKind::Plain)
-            && !self.on_control(segment.kind, at)
+            && !self.on_control(segment, at)
         {
             return false;
         }
@@ -175,9 +181,9 @@ impl End {
 
     /// Opening and closing. Returns whether the segment also counts in an established connection.
     #[inline(never)]
-    fn on_control(&mut self, kind: SegmentKind, at: &mut Surroundings) -> bool {
+    fn on_control(&mut self, segment: &Segment, at: &mut Surroundings) -> bool {
         use {SegmentKind::*, State::*};
-        match (self.state, kind) {
+        match (self.state, segment.kind) {
             (Closed | Listen, Reset) => {}
             (_, Reset) => self.abort(LossCause::ConnectionReset, at),
             (Closed, _) => self.emit_empty(Reset, at),
@@ -187,23 +193,27 @@ impl End {
             }
             (SynReceived, Syn) => self.emit_empty(SynAck, at),
             (SynSent, SynAck) | (SynReceived, Plain) => {
-                if self.sender.timeout.backoffs() == 0 {
-                    self.sender.timeout.measure(at.now - self.opened);
-                }
+                self.sender.on_handshake(self.syns, at.now - self.opened);
                 self.enter(Established, at);
-                if kind == SynAck {
+                if segment.kind == SynAck {
                     self.emit_empty(Plain, at);
                 }
                 return true;
             }
             (Established, SynAck) => self.emit_empty(Plain, at),
-            (Established, Fin) => self.enter(LastAck, at),
+            // A FIN takes a place in the stream (RFC 9293, 3.4).
+            (Established, Fin) => {
+                self.receiver.next += 1;
+                self.enter(LastAck, at);
+            }
             (LastAck, Fin) => self.emit_empty(Fin, at),
             (FinWait, Fin) => {
+                self.receiver.next += 1;
+                self.sender.sent += 1;
                 self.emit_empty(Plain, at);
                 self.enter(Closed, at);
             }
-            (LastAck, Plain) => self.enter(Closed, at),
+            (LastAck, Plain) if segment.ack > self.sender.sent => self.enter(Closed, at),
             _ => {}
         }
         false
@@ -220,8 +230,8 @@ impl End {
     fn send_control(&mut self, at: &mut Surroundings) {
         let timeout = &self.sender.timeout;
         let (kind, wait) = match self.state {
-            State::SynSent => (SegmentKind::Syn, timeout.backed_off(at.spec.syn_timeout)),
-            State::SynReceived => (SegmentKind::SynAck, timeout.backed_off(at.spec.syn_timeout)),
+            State::SynSent => (SegmentKind::Syn, timeout.for_syn(at.spec.syn_timeout)),
+            State::SynReceived => (SegmentKind::SynAck, timeout.for_syn(at.spec.syn_timeout)),
             State::FinWait | State::LastAck => (SegmentKind::Fin, timeout.current()),
             State::Listen | State::Established | State::Closed => return,
         };
@@ -320,6 +330,9 @@ impl End {
 
     #[inline]
     fn emit_empty(&mut self, kind: SegmentKind, at: &mut Surroundings) {
+        if matches!(kind, SegmentKind::Syn | SegmentKind::SynAck) {
+            self.syns = self.syns.saturating_add(1);
+        }
         self.emit(kind, self.sender.sent..self.sender.sent, self.receiver.sacks(), None, at);
     }
 

@@ -40,6 +40,8 @@ pub(super) struct Sender {
     resend_first: bool,
     /// The window has held back data that lies before this byte.
     limited_until: u64,
+    /// When data last left.
+    last_sent: Time,
     window: Window,
     pub timeout: Timeout,
 }
@@ -111,8 +113,26 @@ impl Sender {
             phase: Phase::Open,
             resend_first: false,
             limited_until: 0,
+            last_sent: Time::ZERO,
             window: Window::new(spec),
             timeout: Timeout::new(spec.min_timeout),
+        }
+    }
+
+    /// The connection is open, `elapsed` after the first of this end's `syns`.
+    pub fn on_handshake(&mut self, syns: u8, elapsed: Time) {
+        match syns {
+            1 => self.timeout.measure(elapsed),
+            // Either may have been answered (Karn). RFC 6928, section 2, forgives one repeat.
+            2 => {}
+            _ => self.window.restart(1),
+        }
+    }
+
+    /// RFC 5681, 4.1: what the window has learnt does not outlast a silence.
+    pub fn restart_if_idle(&mut self, now: Time, initial_window: u32) {
+        if self.acked == self.written && now - self.last_sent > self.timeout.current() {
+            self.window.restart(initial_window);
         }
     }
 
@@ -127,7 +147,7 @@ impl Sender {
         {
             let segment = &mut self.board[place];
             segment.enter(State::Repairing, &mut self.pipe);
-            segment.resent = true;
+            (segment.resent, self.last_sent) = (true, now);
             return Some(Departure {
                 data: segment.start..segment.end(),
                 resends: Some(segment.first_sent),
@@ -144,6 +164,7 @@ impl Sender {
         self.board.push_back(Outstanding { start, len, first_sent: now, state, resent: false });
         self.sent += unsent;
         self.pipe += unsent;
+        self.last_sent = now;
         Some(Departure { data: start..self.sent, resends: None })
     }
 
@@ -185,9 +206,16 @@ impl Sender {
                 self.repaired = self.first;
             }
         } else if bytes > 0 && !matches!(self.phase, Phase::Recovery(_)) {
-            let (acked, sent) = (self.acked, self.sent);
-            let window_limited = acked - bytes < self.limited_until;
-            self.window.grow(&Progress { now, bytes, round_trip, acked, sent, window_limited });
+            self.window.grow(&Progress {
+                now,
+                bytes,
+                round_trip,
+                smoothed_round_trip: self.timeout.smoothed_round_trip(),
+                acked: self.acked,
+                sent: self.sent,
+                window_limited: self.acked - bytes < self.limited_until,
+                drained: self.acked == self.written,
+            });
         }
         bytes > 0
     }

@@ -2,7 +2,9 @@
 
 use gridloom_core::Time;
 
-pub(super) const LONGEST: Time = Time::from_secs(60);
+const LONGEST: Time = Time::from_secs(60);
+/// With the default settings this keeps a SYN going for the three minutes of RFC 9293, 3.8.3.
+const LONGEST_FOR_SYN: Time = Time::from_secs(120);
 const CLOCK_GRANULARITY: u64 = 1_000_000;
 
 #[derive(Debug)]
@@ -60,11 +62,21 @@ impl Timeout {
             // Section 5.7: there is no estimate only if the SYN timed out.
             None => Time::from_secs(3),
         };
-        self.backed_off(base.max(self.least))
+        self.backed_off(base.max(self.least)).min(LONGEST)
+    }
+
+    pub fn for_syn(&self, first: Time) -> Time {
+        self.backed_off(first).min(LONGEST_FOR_SYN)
+    }
+
+    /// SRTT; zero until a round trip has been measured.
+    #[inline]
+    pub fn smoothed_round_trip(&self) -> Time {
+        Time::from_nanos(self.estimate.map_or(0, |(mean, _)| mean))
     }
 
     #[inline]
-    pub fn backed_off(&self, base: Time) -> Time {
-        (base * (1 << self.doublings.min(20))).min(LONGEST)
+    fn backed_off(&self, base: Time) -> Time {
+        base * (1 << self.doublings.min(20))
     }
 }

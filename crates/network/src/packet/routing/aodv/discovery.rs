@@ -150,6 +150,8 @@ impl Router {
             return;
         }
         self.table.offer(destination, (from, hops), sequence, now + lifetime, now);
+        // Section 6.7 passes a reply on only if it changed the table, which strands the second
+        // node to ask. Like ns-3, this passes on all.
         if origin != self.address
             && self.forwards
             && self.table.valid(destination, now).is_some()

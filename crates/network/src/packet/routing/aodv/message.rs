@@ -42,6 +42,11 @@ impl Message {
     /// So many destinations fit one error in one frame.
     pub const MOST_UNREACHABLE: usize = 183;
 
+    /// Each router sends a packet of its own, so only a request needs more than one hop.
+    pub fn time_to_live(&self) -> u8 {
+        if let Message::Request(request) = self { request.time_to_live } else { 1 }
+    }
+
     pub fn ip_bytes(&self) -> u16 {
         let bytes = match self {
             Message::Request(_) => 24,

@@ -17,6 +17,9 @@ pub trait Network: Send {
     /// Takes the next node, which exists only by being named. Only an ideal network gets any.
     fn add_named_node(&mut self, _name: &str) {}
 
+    /// Takes the name of a flow before its first message, by which to key random streams.
+    fn name_flow(&mut self, _flow: FlowId, _name: &str) {}
+
     /// Tells, before the run, why `from` can never reach `to`.
     fn check_route(&mut self, from: NodeId, to: NodeId) -> Result<(), String>;
 

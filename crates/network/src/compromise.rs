@@ -7,24 +7,31 @@ use rustc_hash::FxHashMap;
 use crate::impairments::Turn;
 
 /// The compromises that hold at present.
+#[derive(Default)]
 pub(crate) struct Compromises {
     seed: u64,
-    /// How many have begun at each node.
-    begun: FxHashMap<NodeId, u64>,
+    flow_names: FxHashMap<FlowId, String>,
+    sites: FxHashMap<NodeId, Site>,
+    active: usize,
+    /// For each message under way, whether each compromise that has met it picked it.
+    picks: FxHashMap<MessageId, Vec<(EffectId, bool)>>,
+}
+
+/// The compromises of one node.
+#[derive(Default)]
+struct Site {
+    begun: u64,
     active: Vec<(EffectId, Compromise)>,
 }
 
 struct Compromise {
-    node: NodeId,
     flows: Vec<FlowId>,
     probability: f64,
     handling: Handling,
     /// Its place among those of its node.
     rank: u64,
-    /// The draws for each flow from one node to another, in the order that the flows were met.
-    streams: FxHashMap<[NodeId; 2], Vec<(FlowId, Random)>>,
-    /// Whether it picked each message that it has met and that is still under way.
-    picks: FxHashMap<MessageId, bool>,
+    /// The draws for each flow from one node to another.
+    streams: FxHashMap<(FlowId, [NodeId; 2]), Random>,
 }
 
 /// A message as a compromised node sees it.
@@ -36,59 +43,70 @@ pub(crate) struct Passing {
     pub ends: [NodeId; 2],
 }
 
-impl Compromise {
-    /// Streams go by names, since other traffic shifts the numbers of messages, flows and effects.
-    fn draw(&mut self, Passing { flow, ends, .. }: Passing, seed: u64, names: &[String]) -> bool {
-        let streams = self.streams.entry(ends).or_default();
-        let place = streams.iter().position(|(known, _)| *known == flow).unwrap_or_else(|| {
-            let [node, from, to] = [self.node, ends[0], ends[1]].map(|node| &names[node.index()]);
-            let random = Random::new(seed, &format!("compromise/{node}/{from}/{to}"));
-            streams.push((flow, random.fork(self.rank).fork(streams.len() as u64)));
-            streams.len() - 1
-        });
-        streams[place].1.chance(self.probability)
-    }
-}
-
 impl Compromises {
     pub fn new(seed: u64) -> Compromises {
-        Compromises { seed, begun: FxHashMap::default(), active: Vec::new() }
+        Compromises { seed, ..Compromises::default() }
+    }
+
+    pub fn name_flow(&mut self, flow: FlowId, name: &str) {
+        self.flow_names.insert(flow, name.to_owned());
     }
 
     /// Takes note of a change if it is a compromise.
     pub fn apply(&mut self, turn: Turn, effect: EffectId, change: &NetworkChange) {
-        if let NetworkChange::Compromise { node, ref flows, probability, handling } = *change {
-            turn.edit(&mut self.active, effect, || {
-                let rank = *self.begun.entry(node).and_modify(|rank| *rank += 1).or_default();
-                let (flows, (streams, picks)) = (flows.clone(), Default::default());
-                Compromise { node, flows, probability, handling, rank, streams, picks }
-            });
+        let NetworkChange::Compromise { node, ref flows, probability, handling } = *change else {
+            return;
+        };
+        let Site { begun, active } = self.sites.entry(node).or_default();
+        turn.edit(active, effect, || {
+            *begun += 1;
+            let (flows, streams) = (flows.clone(), FxHashMap::default());
+            Compromise { flows, probability, handling, rank: *begun, streams }
+        });
+        turn.count(&mut self.active);
+        if !self.any() {
+            self.picks.clear();
         }
     }
 
     #[inline]
     pub fn any(&self) -> bool {
-        !self.active.is_empty()
+        self.active > 0
     }
 
     /// What `node` does to a packet of a message that is still under way.
     pub fn inspect(
         &mut self,
         node: NodeId,
-        message: Passing,
-        names: &[String],
+        Passing { id, flow, ends }: Passing,
+        node_names: &[String],
         out: &mut Outcomes,
     ) -> Handling {
-        let (Passing { id, flow, .. }, mut handling) = (message, Handling::Pass);
-        for (effect, compromise) in self.active.iter_mut().filter(|(_, c)| c.node == node) {
-            let watched = compromise.flows.is_empty() || compromise.flows.contains(&flow);
-            // One draw for a message, which all its packets and their repeats meet.
-            if watched && !compromise.picks.contains_key(&id) {
-                let picked = compromise.draw(message, self.seed, names);
-                compromise.picks.insert(id, picked);
-                out.notices.extend(picked.then_some(Notice::Touched { id, effect: *effect }));
+        let Some(site) = self.sites.get_mut(&node) else { return Handling::Pass };
+        // Streams go by names, since other traffic shifts the numbers of messages, flows and effects.
+        let stream = |rank| {
+            let [node, from, to] = [node, ends[0], ends[1]].map(|node| &node_names[node.index()]);
+            let flow = self.flow_names.get(&flow).map_or("", String::as_str);
+            Random::new(self.seed, &format!("compromise/{node}/{from}/{to}/{flow}")).fork(rank)
+        };
+        let mut handling = Handling::Pass;
+        for (effect, compromise) in &mut site.active {
+            if !(compromise.flows.is_empty() || compromise.flows.contains(&flow)) {
+                continue;
             }
-            if watched && compromise.picks[&id] {
+            // One draw for a message, which all its packets and their repeats meet.
+            let picks = self.picks.entry(id).or_default();
+            let earlier =
+                picks.iter().find(|(other, _)| other == effect).map(|&(_, picked)| picked);
+            let picked = earlier.unwrap_or_else(|| {
+                let draws = compromise.streams.entry((flow, ends));
+                let picked =
+                    draws.or_insert_with(|| stream(compromise.rank)).chance(compromise.probability);
+                picks.push((*effect, picked));
+                out.notices.extend(picked.then_some(Notice::Touched { id, effect: *effect }));
+                picked
+            });
+            if picked {
                 handling = harsher(handling, compromise.handling);
             }
         }
@@ -98,8 +116,8 @@ impl Compromises {
     /// Forgets a message that has been delivered or lost.
     #[inline]
     pub fn forget(&mut self, id: MessageId) {
-        for (_, compromise) in &mut self.active {
-            compromise.picks.remove(&id);
+        if self.any() {
+            self.picks.remove(&id);
         }
     }
 }

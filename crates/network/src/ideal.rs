@@ -176,6 +176,10 @@ impl Network for IdealNetwork {
         self.names.push(name.to_owned());
     }
 
+    fn name_flow(&mut self, flow: FlowId, name: &str) {
+        self.compromises.name_flow(flow, name);
+    }
+
     fn check_route(&mut self, from: NodeId, to: NodeId) -> Result<(), String> {
         if from == to || self.path(from, to).is_some() {
             return Ok(());

@@ -14,7 +14,7 @@ use crate::radio::Position;
 pub(crate) struct Impairments {
     count: usize,
     /// For each node, how many changes hold it down. It grows as needed.
-    down: Vec<u32>,
+    down: Vec<usize>,
     hops: FxHashMap<[NodeId; 2], Vec<(EffectId, HopChange)>>,
     partitions: Vec<(EffectId, FxHashSet<NodeId>)>,
     powers: FxHashMap<NodeId, Vec<(EffectId, f64)>>,
@@ -47,10 +47,7 @@ impl Impairments {
         match *change {
             NetworkChange::Disconnect(node) => {
                 self.down.resize(self.down.len().max(node.index() + 1), 0);
-                match turn {
-                    Turn::Begin => self.down[node.index()] += 1,
-                    Turn::End => self.down[node.index()] -= 1,
-                }
+                turn.count(&mut self.down[node.index()]);
             }
             NetworkChange::Cut(ends) => {
                 let changes = self.hops.entry(unordered(ends)).or_default();
@@ -69,7 +66,7 @@ impl Impairments {
             }
             _ => return false,
         }
-        self.count = if turn == Turn::Begin { self.count + 1 } else { self.count - 1 };
+        turn.count(&mut self.count);
         true
     }
 
@@ -133,6 +130,11 @@ impl Impairments {
 }
 
 impl Turn {
+    /// Keeps count of the changes that hold.
+    pub fn count(self, holding: &mut usize) {
+        *holding = if self == Turn::Begin { *holding + 1 } else { *holding - 1 };
+    }
+
     /// Adds an effect to a list of those that hold, or takes it out.
     pub fn edit<T>(
         self,

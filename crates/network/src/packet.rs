@@ -24,7 +24,7 @@ use gridloom_core::input::Faults;
 use gridloom_core::network::{
     Envelope, NetworkChange, NetworkError, Notice, Outcomes, Topology, Usage,
 };
-use gridloom_core::{EffectId, Engine, EventQueue, Network, NodeId, Time, Transport};
+use gridloom_core::{EffectId, Engine, EventQueue, FlowId, Network, NodeId, Time, Transport};
 use rustc_hash::FxHashMap;
 
 use crate::Description;
@@ -203,15 +203,14 @@ impl PacketNetwork {
         self.plan();
     }
 
-    /// Lets compromised nodes forget the messages that have met their fate.
-    #[inline]
-    fn forget_settled(&mut self, out: &Outcomes) {
-        if self.compromises.any() {
-            out.losses.iter().for_each(|loss| self.compromises.forget(loss.id));
-            for notice in &out.notices {
-                if let Notice::Delivered { id, .. } = *notice {
-                    self.compromises.forget(id);
-                }
+    /// Lets compromised nodes forget the messages that have met their fate since `out` held this
+    /// many losses and notices.
+    #[cold]
+    fn forget_settled(&mut self, out: &Outcomes, (losses, notices): (usize, usize)) {
+        out.losses[losses..].iter().for_each(|loss| self.compromises.forget(loss.id));
+        for notice in &out.notices[notices..] {
+            if let Notice::Delivered { id, .. } = *notice {
+                self.compromises.forget(id);
             }
         }
     }
@@ -219,10 +218,13 @@ impl PacketNetwork {
     /// Does something that the coordinator asks for at `now`, and all that follows at once.
     #[inline(always)]
     fn act(&mut self, now: Time, out: &mut Outcomes, act: impl FnOnce(&mut Self, &mut Outcomes)) {
+        let told = (out.losses.len(), out.notices.len());
         self.cx.now = now;
         act(self, out);
         self.settle(out);
-        self.forget_settled(out);
+        if self.compromises.any() {
+            self.forget_settled(out, told);
+        }
         self.plan();
     }
 }
@@ -230,6 +232,10 @@ impl PacketNetwork {
 impl Network for PacketNetwork {
     fn engine(&self) -> Engine {
         Engine::built_in("packet")
+    }
+
+    fn name_flow(&mut self, flow: FlowId, name: &str) {
+        self.compromises.name_flow(flow, name);
     }
 
     fn check_route(&mut self, from: NodeId, to: NodeId) -> Result<(), String> {
@@ -290,14 +296,16 @@ impl Network for PacketNetwork {
         mut horizon: Time,
         out: &mut Outcomes,
     ) -> Result<Option<Time>, NetworkError> {
-        let (noticed, mut stopped) = (out.notices.len(), None);
+        let (told @ (_, noticed), mut stopped) = ((out.losses.len(), out.notices.len()), None);
         while self.agenda.first < horizon {
             self.run_next(horizon, out);
             if out.notices.len() > noticed {
                 (stopped, horizon) = (Some(self.cx.now), self.cx.now + Time::TICK);
             }
         }
-        self.forget_settled(out);
+        if self.compromises.any() {
+            self.forget_settled(out, told);
+        }
         Ok(stopped)
     }
 

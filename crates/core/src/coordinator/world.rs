@@ -150,8 +150,10 @@ impl World {
 
     pub fn flow(&mut self, name: &str) -> FlowId {
         let flow = self.names.flows.intern(name);
-        let settings = Flow { traced: self.traces_every_flow, ..Flow::default() };
-        self.flows.resize(self.flows.len().max(flow.index() + 1), settings);
+        if flow.index() == self.flows.len() {
+            self.flows.push(Flow { traced: self.traces_every_flow, ..Flow::default() });
+            self.network.name_flow(flow, name);
+        }
         flow
     }
 

@@ -227,10 +227,11 @@ fn a_compromised_node_picks_messages_that_pass_through_it() {
 fn other_traffic_does_not_change_what_a_compromised_node_picks() {
     let ideal = "engine = 'ideal'\nnode = [{ name = 'a' }, { name = 'b' }, { name = 'x' }]";
     for table in [ideal, &wired("a-b b-x", "rate = '8Mbps'")] {
-        // The picks among 200 messages from `a`, whose numbers and flow follow those from `x`.
-        let picks = |others: u64| {
+        // The picks among 200 messages from `a`, whose numbers and flow follow those of others.
+        let picks = |others: u64, from: &str| {
             let mut script = Script::new(table);
-            script.stream(ms(7), others, "x", "b", 100);
+            script.flows = if others > 0 { &["other", "watched"] } else { &["watched"] };
+            script.stream(ms(7), others, from, "b", 100);
             for index in 0..200 {
                 script.udp(ms(10) * index, "a", "b", 3000).flow = FlowId(others.min(1) as _);
             }
@@ -240,9 +241,10 @@ fn other_traffic_does_not_change_what_a_compromised_node_picks() {
             let touched = script.with(Time::ZERO..Time::MAX, change).run(secs(3)).touched;
             Vec::from_iter(touched.iter().filter_map(|(id, _)| id.checked_sub(others as usize)))
         };
-        assert_eq!(picks(0), picks(150));
+        let alone = picks(0, "x");
+        assert_eq!([&alone; 2], [&picks(150, "x"), &picks(150, "a")]);
         // Three standard deviations of 7.1. A draw for each of the three fragments would give 175.
-        assert!((79..=121).contains(&picks(0).len()));
+        assert!((79..=121).contains(&alone.len()));
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Script {
     names: Registry<NodeId>,
     pub seed: u64,
     pub capture: bool,
+    /// The names of the flows, by number.
+    pub flows: &'static [&'static str],
     /// Cut the run into slices of random lengths up to this.
     pub slices: Time,
     pub messages: Vec<(Time, Envelope)>,
@@ -92,7 +94,16 @@ impl Script {
     pub fn new(table: &str) -> Script {
         let (_, names) = try_build(table, 1).unwrap_or_else(|faults| panic!("{faults}"));
         let (table, messages, actions) = (table.to_owned(), Vec::new(), Vec::new());
-        Script { table, names, seed: 1, capture: false, slices: Time::MAX, messages, actions }
+        Script {
+            table,
+            names,
+            seed: 1,
+            capture: false,
+            flows: &["flow"],
+            slices: Time::MAX,
+            messages,
+            actions,
+        }
     }
 
     pub fn node(&self, name: &str) -> NodeId {
@@ -167,6 +178,7 @@ impl Script {
 
     pub fn run(&self, duration: Time) -> Log {
         let mut network = try_build(&self.table, self.seed).unwrap().0.network;
+        (0..).zip(self.flows).for_each(|(flow, name)| network.name_flow(FlowId(flow), name));
         if self.capture {
             network.capture_frames().unwrap();
         }

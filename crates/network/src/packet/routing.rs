@@ -6,6 +6,9 @@
 pub(crate) mod aodv;
 mod graph;
 mod search;
+mod tree;
+
+use std::cell::OnceCell;
 
 use gridloom_core::network::NetworkChange;
 use gridloom_core::{EffectId, NodeId};
@@ -30,7 +33,7 @@ pub(crate) struct Routes {
     /// For a node and a destination, the neighbours that changes have set. The last holds.
     overrides: FxHashMap<[NodeId; 2], Vec<(EffectId, NodeId)>>,
     /// Every hop that was built, for the overrides to use.
-    built: Option<Graph>,
+    built: OnceCell<Graph>,
 }
 
 struct Map {
@@ -64,7 +67,7 @@ impl Routes {
             map: None,
             edition: 1,
             overrides: FxHashMap::default(),
-            built: None,
+            built: OnceCell::new(),
         }
     }
 
@@ -77,6 +80,9 @@ impl Routes {
         cursor: &mut Cursor,
         media: &Media,
     ) -> Option<Step> {
+        if self.known.any() && (self.known.is_down(node) || self.known.is_down(to)) {
+            return None;
+        }
         if cursor.edition != self.edition {
             *cursor = Cursor { place: self.start(node, to, media)?, edition: self.edition };
         }
@@ -133,29 +139,29 @@ impl Routes {
     /// Takes a change into account once routing has converged on it.
     pub fn learn(&mut self, turn: Turn, effect: EffectId, change: &NetworkChange, media: &Media) {
         self.known.apply(turn, effect, change);
-        self.edition += 1;
-        if let (&NetworkChange::Disconnect(node), Some(map)) = (change, &mut self.map)
-            && !media.iter().any(|medium| medium.regroups_without(node))
-        {
-            map.graph.down[node.index()] = self.known.is_down(node);
-            if !map.starts.is_empty() {
-                map.searches.forget();
+        match (change, &mut self.map) {
+            (&NetworkChange::Disconnect(node), Some(map))
+                if !media.iter().any(|medium| medium.regroups_without(node)) =>
+            {
+                if !map.graph.set_down(node, self.known.is_down(node)) {
+                    return;
+                }
+                map.searches.follow(&map.graph, node);
                 map.starts.clear();
                 map.paths.clear();
             }
-        } else {
-            self.map = None;
+            _ => self.map = None,
         }
+        self.edition += 1;
     }
 
     /// Whether `via` was built as a neighbour of `node`.
     pub fn can_override(&self, node: NodeId, via: NodeId, media: &Media) -> bool {
-        let fresh = self.built.is_none().then(|| self.as_built(media));
-        fresh.as_ref().or(self.built.as_ref()).is_some_and(|graph| graph.step(node, via).is_some())
+        self.as_built(media).step(node, via).is_some()
     }
 
-    fn as_built(&self, media: &Media) -> Graph {
-        Graph::new(media, &Impairments::default(), &self.forwards)
+    fn as_built(&self, media: &Media) -> &Graph {
+        self.built.get_or_init(|| Graph::new(media, &Impairments::default(), &self.forwards))
     }
 
     /// Begins or ends a change if it sets a route, which takes effect at once.
@@ -167,9 +173,12 @@ impl Routes {
         media: &Media,
     ) {
         if let NetworkChange::Route { node, to, via } = *change {
-            self.built = self.built.take().or_else(|| Some(self.as_built(media)));
-            turn.edit(self.overrides.entry([node, to]).or_default(), effect, || via);
-            self.overrides.retain(|_, set| !set.is_empty());
+            self.as_built(media);
+            let set = self.overrides.entry([node, to]).or_default();
+            turn.edit(set, effect, || via);
+            if set.is_empty() {
+                self.overrides.remove(&[node, to]);
+            }
         }
     }
 
@@ -180,7 +189,7 @@ impl Routes {
             return None;
         }
         let &(_, via) = self.overrides.get(&[node, to])?.last()?;
-        let graph = self.built.as_ref()?;
+        let graph = self.built.get()?;
         graph.step(node, via).map(|step| graph.steps[step as usize])
     }
 }

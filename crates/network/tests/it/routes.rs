@@ -1,6 +1,7 @@
 //! Static routes.
 
-use gridloom_core::{NodeId, Random};
+use gridloom_core::network::NetworkChange;
+use gridloom_core::{NodeId, Random, Time};
 
 use crate::script::*;
 
@@ -25,24 +26,78 @@ fn plain_route(links: &[[usize; 2]], hosts: &[bool], from: usize, to: usize) -> 
     (distance[from] < usize::MAX).then(|| std::iter::successors(Some(from), next).skip(1).collect())
 }
 
+/// Random links among `count` nodes, and which of those are hosts.
+fn random_graph(
+    random: &mut Random,
+    count: usize,
+    density: f64,
+) -> (Script, Vec<[usize; 2]>, Vec<bool>) {
+    let hosts: Vec<bool> = (0..count).map(|_| random.chance(0.15)).collect();
+    let pairs = (0..count).flat_map(|a| (0..a).map(move |b| [a, b]));
+    let links: Vec<[usize; 2]> = pairs.filter(|_| random.chance(density)).collect();
+    let mut table = String::from("convergence = '1ms'\n");
+    for (index, host) in hosts.iter().enumerate() {
+        let kind = if *host { "host" } else { "router" };
+        table += &format!("[[node]]\nname = '{index}'\nkind = '{kind}'\n");
+    }
+    for [a, b] in &links {
+        table += &format!("[[link]]\nbetween = ['{a}', '{b}']\n{LINK}\n");
+    }
+    (Script::new(&table), links, hosts)
+}
+
+fn way_taken(log: &Log, message: usize) -> Option<Vec<usize>> {
+    let way = || log.hops_of(message).iter().map(|hop| hop.to.index()).collect();
+    log.fates[message].delay().map(|_| way())
+}
+
+#[test]
+fn routes_from_and_to_busy_nodes_keep_to_the_rule_as_others_fail_and_return() {
+    let mut routed = 0;
+    for seed in 0..12 {
+        let mut random = Random::new(seed, "graph");
+        let (mut script, links, hosts) = random_graph(&mut random, 40, 0.09);
+        let mut outages = Vec::new();
+        for _ in 0..60 {
+            let (node, first) = (random.below(40) as usize, 1 + random.below(100));
+            let seconds = first..first + 1 + random.below(20);
+            let change = NetworkChange::Disconnect(node.into());
+            script = script.with(secs(seconds.start)..secs(seconds.end), change);
+            outages.push((node, seconds));
+        }
+        let mut sent: Vec<(Time, [usize; 2])> = Vec::new();
+        for _ in 0..800 {
+            let at = secs(random.below(120)) + ms(500);
+            let mut ends = [random.below(2) as usize, 2 + random.below(38) as usize];
+            ends.rotate_left(random.below(2) as usize);
+            script.udp(at, &ends[0].to_string(), &ends[1].to_string(), 10).traced = true;
+            sent.push((at, ends));
+        }
+        let log = script.run(secs(121));
+        for (message, &(at, [from, to])) in sent.iter().enumerate() {
+            let is_down = |node: &usize| {
+                outages.iter().any(|(n, when)| n == node && when.contains(&(at / secs(1))))
+            };
+            let left =
+                Vec::from_iter(links.iter().copied().filter(|ends| !ends.iter().any(is_down)));
+            let taken = way_taken(&log, message);
+            assert_eq!(
+                taken,
+                plain_route(&left, &hosts, from, to),
+                "seed {seed}: {from} to {to} at {at}"
+            );
+            routed += usize::from(taken.is_some());
+        }
+    }
+    assert!(routed > 4000, "{routed}");
+}
+
 #[test]
 fn routes_take_the_fewest_hops_and_the_first_declared_of_equals() {
     let mut routed = 0;
     for seed in 0..30 {
         let mut random = Random::new(seed, "graph");
-        let count = 14;
-        let hosts: Vec<bool> = (0..count).map(|_| random.chance(0.15)).collect();
-        let pairs = (0..count).flat_map(|a| (0..a).map(move |b| [a, b]));
-        let links: Vec<[usize; 2]> = pairs.filter(|_| random.chance(0.2)).collect();
-        let mut table = String::new();
-        for (index, host) in hosts.iter().enumerate() {
-            let kind = if *host { "host" } else { "router" };
-            table += &format!("[[node]]\nname = '{index}'\nkind = '{kind}'\n");
-        }
-        for [a, b] in &links {
-            table += &format!("[[link]]\nbetween = ['{a}', '{b}']\n{LINK}\n");
-        }
-        let mut script = Script::new(&table);
+        let (mut script, links, hosts) = random_graph(&mut random, 14, 0.2);
         let ends: Vec<[usize; 2]> =
             (0..150).map(|_| [0; 2].map(|_| random.below(14) as usize)).collect();
         let ends: Vec<_> = ends.into_iter().filter(|[from, to]| from != to).collect();
@@ -51,8 +106,7 @@ fn routes_take_the_fewest_hops_and_the_first_declared_of_equals() {
         }
         let log = script.run(secs(1));
         for (message, &[from, to]) in ends.iter().enumerate() {
-            let way = || log.hops_of(message).iter().map(|hop| hop.to.index()).collect();
-            let taken = log.fates[message].delay().map(|_| way());
+            let taken = way_taken(&log, message);
             assert_eq!(taken, plain_route(&links, &hosts, from, to), "seed {seed}: {from} to {to}");
             routed += usize::from(taken.is_some());
         }

@@ -16,8 +16,9 @@ pub(super) struct Graph {
     /// keeps a search through a star or a cell from visiting every member.
     relays: Vec<NodeId>,
     relay_starts: Vec<u32>,
-    /// Nodes that are down keep their hops, so that a failure needs no new graph.
-    pub down: Vec<bool>,
+    is_relay: Vec<bool>,
+    /// Relays that are down keep their hops, so that a failure needs no new graph.
+    down: Vec<bool>,
 }
 
 /// One hop of a route.
@@ -44,15 +45,33 @@ impl Graph {
         all.sort_unstable_by_key(|(from, step)| (*from, step.to, step.medium, step.port));
         all.dedup_by_key(|(from, step)| (*from, step.to));
         let step_starts = starts(all.iter().map(|(from, _)| *from), forwards.len());
-        let is_relay = |node: NodeId| forwards[node.index()] && span(&step_starts, node).len() > 1;
-        let to_relays = || all.iter().filter(|(_, step)| is_relay(step.to));
+        let nodes = || (0..forwards.len()).map(NodeId::from);
+        let is_relay: Vec<bool> = nodes()
+            .map(|node| forwards[node.index()] && span(&step_starts, node).len() > 1)
+            .collect();
+        let to_relays = || all.iter().filter(|(_, step)| is_relay[step.to.index()]);
         Graph {
             relay_starts: starts(to_relays().map(|(from, _)| *from), forwards.len()),
             relays: to_relays().map(|(_, step)| step.to).collect(),
             steps: all.iter().map(|(_, step)| *step).collect(),
             step_starts,
-            down: (0..forwards.len()).map(|node| known.is_down(node.into())).collect(),
+            down: nodes().map(|node| is_relay[node.index()] && known.is_down(node)).collect(),
+            is_relay,
         }
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.down.len()
+    }
+
+    /// Whether a relay is down.
+    pub fn is_down(&self, relay: NodeId) -> bool {
+        self.down[relay.index()]
+    }
+
+    /// Notes a node's failure or return, and tells whether that can change the routes of others.
+    pub fn set_down(&mut self, node: NodeId, down: bool) -> bool {
+        self.is_relay[node.index()] && std::mem::replace(&mut self.down[node.index()], down) != down
     }
 
     pub fn steps_from(&self, node: NodeId) -> &[Step] {

@@ -1,0 +1,194 @@
+//! The shortest routes from and to one node.
+//!
+//! Taking the lowest next hop at every node gives, of all shortest routes, the first in dictionary
+//! order. A breadth-first search that visits neighbours in rising order finds just those routes
+//! from its root, and its depths give them toward its root. When a relay fails or returns, only the
+//! depths behind it are worked out again.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use gridloom_core::NodeId;
+
+use super::graph::Graph;
+
+/// A label for the root and for each relay reached.
+pub(super) struct Tree {
+    root: NodeId,
+    labels: Vec<Label>,
+    /// Once a repair has voided the ranks and parents: how many nodes routes have visited for want
+    /// of them.
+    detours: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Label {
+    /// Its place in the order of visits.
+    rank: u32,
+    depth: u32,
+    parent: NodeId,
+}
+
+const UNREACHED: u32 = u32::MAX;
+const UNSEEN: Label = Label { rank: u32::MAX, depth: UNREACHED, parent: NodeId(0) };
+
+impl Tree {
+    pub fn new(nodes: usize) -> Tree {
+        Tree { root: NodeId(0), labels: vec![UNSEEN; nodes], detours: None }
+    }
+
+    /// Labels relays in an empty tree until one is `enough`, and lists all that it labelled.
+    pub fn grow(
+        &mut self,
+        graph: &Graph,
+        root: NodeId,
+        enough: impl Fn(NodeId) -> bool,
+    ) -> Vec<NodeId> {
+        (self.root, self.detours) = (root, None);
+        self.labels[root.index()] = Label { rank: 0, depth: 0, parent: root };
+        let (mut queue, mut visited) = (vec![root], 0);
+        while let Some(&parent) = queue.get(visited) {
+            let depth = self.depth(parent) + 1;
+            for &relay in graph.relays_near(parent) {
+                if self.depth(relay) == UNREACHED && !graph.is_down(relay) {
+                    self.labels[relay.index()] = Label { rank: queue.len() as u32, depth, parent };
+                    queue.push(relay);
+                    if enough(relay) {
+                        return queue;
+                    }
+                }
+            }
+            visited += 1;
+        }
+        queue
+    }
+
+    pub fn clear(&mut self, labelled: &[NodeId]) {
+        labelled.iter().for_each(|node| self.labels[node.index()] = UNSEEN);
+    }
+
+    fn depth(&self, node: NodeId) -> u32 {
+        self.labels[node.index()].depth
+    }
+
+    /// The reached relay beside `node` that is least by `key`, and the lowest of equals.
+    fn best_beside(&self, graph: &Graph, node: NodeId, key: fn(Label) -> u32) -> Option<NodeId> {
+        let near = graph.relays_near(node).iter().copied();
+        near.min_by_key(|relay| key(self.labels[relay.index()]))
+            .filter(|&relay| self.depth(relay) != UNREACHED)
+    }
+
+    /// The next node from `node` toward the root, which need not be a relay.
+    fn toward_root(&self, graph: &Graph, node: NodeId) -> Option<NodeId> {
+        let direct = graph.step(node, self.root).map(|_| self.root);
+        direct.or_else(|| self.best_beside(graph, node, |label| label.depth))
+    }
+}
+
+/// Routes, between nodes that are not neighbours. Each appends its steps and tells if there is one.
+impl Tree {
+    pub fn route_to_root(&self, graph: &Graph, from: NodeId, path: &mut Vec<u32>) -> bool {
+        let mut node = from;
+        while node != self.root {
+            let Some(next) = self.toward_root(graph, node) else { return false };
+            path.extend(graph.step(node, next));
+            node = next;
+        }
+        true
+    }
+
+    pub fn route_from_root(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<u32>) -> bool {
+        match self.detours {
+            Some(detours) if detours < graph.nodes() => {
+                return self.route_by_depths(graph, to, path);
+            }
+            Some(_) => {
+                self.labels.fill(UNSEEN);
+                self.grow(graph, self.root, |_| false);
+            }
+            None => {}
+        }
+        let Some(mut before) = self.best_beside(graph, to, |label| label.rank) else {
+            return false;
+        };
+        let (start, mut node) = (path.len(), to);
+        while node != self.root {
+            path.extend(graph.step(before, node));
+            (node, before) = (before, self.labels[before.index()].parent);
+        }
+        path[start..].reverse();
+        true
+    }
+
+    /// Gathers the nodes of all shortest routes, depth by depth, and takes the lowest at each step.
+    fn route_by_depths(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<u32>) -> bool {
+        let Some(last) = self.toward_root(graph, to) else { return false };
+        let mut levels = vec![vec![to]];
+        for depth in (1..=self.depth(last)).rev() {
+            let beside = levels[levels.len() - 1].iter().flat_map(|&node| graph.relays_near(node));
+            let mut level: Vec<_> =
+                beside.copied().filter(|&relay| self.depth(relay) == depth).collect();
+            level.sort_unstable();
+            level.dedup();
+            levels.push(level);
+        }
+        let mut node = self.root;
+        for level in levels.iter().rev() {
+            let onward = level.iter().find_map(|&next| Some((graph.step(node, next)?, next)));
+            let (step, next) = onward.expect("each node of a level leads on to the next");
+            path.push(step);
+            node = next;
+        }
+        self.detours = self.detours.map(|sum| sum + levels.iter().map(Vec::len).sum::<usize>());
+        true
+    }
+}
+
+/// Repairs, after Ramalingam and Reps.
+impl Tree {
+    /// Follows a relay that has gone down or come back, and tells how many nodes that visited.
+    pub fn repair(&mut self, graph: &Graph, relay: NodeId) -> usize {
+        if relay == self.root {
+            return 1;
+        }
+        self.detours = Some(0);
+        let loose = if graph.is_down(relay) { self.cut_off(graph, relay) } else { vec![relay] };
+        loose.len() + self.rejoin(graph, &loose)
+    }
+
+    /// Takes the labels from a relay and from all whose every shortest route needed it.
+    fn cut_off(&mut self, graph: &Graph, relay: NodeId) -> Vec<NodeId> {
+        let (mut loose, mut visited) = (vec![(relay, self.depth(relay))], 0);
+        self.clear(&[relay]);
+        while let Some(&(lost, depth)) = loose.get(visited).filter(|(_, depth)| *depth != UNREACHED)
+        {
+            for &child in graph.relays_near(lost) {
+                let is_parent = |&other: &NodeId| self.depth(other) == depth;
+                if self.depth(child) == depth + 1 && !graph.relays_near(child).iter().any(is_parent)
+                {
+                    self.clear(&[child]);
+                    loose.push((child, depth + 1));
+                }
+            }
+            visited += 1;
+        }
+        loose.into_iter().map(|(node, _)| node).collect()
+    }
+
+    /// Labels loose relays again, and those that they bring nearer. Tells how many it labelled.
+    fn rejoin(&mut self, graph: &Graph, loose: &[NodeId]) -> usize {
+        let offer =
+            |&node: &NodeId| Some(Reverse((self.depth(self.toward_root(graph, node)?) + 1, node)));
+        let (mut offers, mut labelled) = (BinaryHeap::from_iter(loose.iter().filter_map(offer)), 0);
+        while let Some(Reverse((depth, node))) = offers.pop() {
+            if depth < self.depth(node) && !graph.is_down(node) {
+                self.labels[node.index()].depth = depth;
+                labelled += 1;
+                let farther =
+                    graph.relays_near(node).iter().filter(|&&n| self.depth(n) > depth + 1);
+                offers.extend(farther.map(|&next| Reverse((depth + 1, next))));
+            }
+        }
+        labelled
+    }
+}

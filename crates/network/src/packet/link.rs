@@ -242,9 +242,10 @@ impl Links {
         self.arrivals = self.arrivals.iter().filter_map(first).collect();
     }
 
-    /// The wires from one node to another.
-    fn between(&self, [from, to]: [NodeId; 2]) -> impl Iterator<Item = Port> {
-        self.ports.at(from).filter(move |&port| self.wires[port as usize].to == to)
+    /// One wire of each link between two nodes, found from the node with fewer links.
+    fn between(&self, mut ends: [NodeId; 2]) -> impl Iterator<Item = Port> {
+        ends.sort_by_key(|&end| self.ports.at(end).len());
+        self.ports.at(ends[0]).filter(move |&port| self.wires[port as usize].to == ends[1])
     }
 }
 

@@ -71,6 +71,7 @@ pub(crate) trait Medium: Send {
 pub(crate) type Port = u32;
 
 /// Finds a node's ports, so that a change costs no more in a large network than in a small one.
+#[derive(Default)]
 pub(crate) struct PortIndex(Vec<(NodeId, Port)>);
 
 impl PortIndex {
@@ -81,9 +82,9 @@ impl PortIndex {
         PortIndex(ports)
     }
 
-    pub fn at(&self, node: NodeId) -> impl Iterator<Item = Port> {
+    pub fn at(&self, node: NodeId) -> impl ExactSizeIterator<Item = Port> {
         let from = &self.0[self.0.partition_point(|&(other, _)| other < node)..];
-        from.iter().take_while(move |(other, _)| *other == node).map(|&(_, port)| port)
+        from[..from.partition_point(|&(other, _)| other == node)].iter().map(|&(_, port)| port)
     }
 }
 

@@ -10,10 +10,12 @@ use super::coding::NO_SIGNAL;
 use super::interface::{AirInterface, Direction};
 use crate::description::{CellNetwork, Description, NoiseSource};
 use crate::impairments::Impairments;
-use crate::packet::medium::{Port, Way};
-use crate::radio::{Paths, Position, from_db, to_db};
+use crate::packet::medium::{Port, PortIndex, Way};
+use crate::radio::{Paths, Position, SpatialGrid, from_db, to_db};
 
 const THERMAL_DBM_PER_HZ: f64 = -174.0;
+/// A terminal looks for stations within this distance, and then in ever wider rings.
+const FIRST_RING_METRES: f64 = 1000.0;
 /// Of a terminal and of a station, as in ns-3's LTE.
 const NOISE_FIGURES_DB: [f64; 2] = [9.0, 5.0];
 
@@ -21,6 +23,7 @@ pub(super) struct Coverage {
     pub carriers: Vec<Carrier>,
     pub stations: Vec<Station>,
     terminals: Vec<Terminal>,
+    ports: PortIndex,
     /// For each terminal, the station and the attachment that it used last.
     serving: Vec<Option<(u32, u32)>>,
     /// First one for each station, which carries its broadcasts; then those of terminals.
@@ -41,7 +44,7 @@ pub(super) struct Carrier {
     pub paths: Paths,
     /// The least SINR at which each direction works.
     pub least_sinr: [f64; 2],
-    stations: std::ops::Range<u32>,
+    masts: SpatialGrid,
     tallest_mast: f64,
 }
 
@@ -150,6 +153,7 @@ impl Coverage {
             carriers: Vec::new(),
             stations: Vec::new(),
             terminals: Vec::new(),
+            ports: PortIndex::default(),
             serving: Vec::new(),
             attachments: Vec::new(),
             visits: FxHashMap::default(),
@@ -177,6 +181,8 @@ impl Coverage {
                 coverage.terminals[terminal].carriers.push(carrier);
             }
         }
+        let stations = coverage.stations.iter().map(|station| station.node);
+        coverage.ports = PortIndex::new(stations.chain(coverage.terminals.iter().map(|t| t.node)));
         coverage.attach_all_at_home();
         let mut faults = Faults::default();
         for station in &coverage.stations {
@@ -195,7 +201,10 @@ impl Coverage {
             paths: network.propagation.draw(seed),
             least_sinr: interface.links.each_ref().map(|link| link.least_sinr()),
             interface,
-            stations: first..first + network.stations.len() as u32,
+            masts: SpatialGrid::new(
+                (first..).zip(network.stations.iter().map(place_of)),
+                FIRST_RING_METRES,
+            ),
             tallest_mast: network.stations.iter().map(|n| place_of(n).0[2]).fold(0.0, f64::max),
         };
         for (station, &node) in (first..).zip(&network.stations) {
@@ -276,19 +285,21 @@ impl Coverage {
     }
 
     pub fn has_station(&self, node: NodeId) -> bool {
-        self.stations.iter().any(|station| station.node == node)
+        self.ports.at(node).any(|port| self.terminal_at(port).is_none())
     }
 
     pub fn has_radio(&self, node: NodeId) -> bool {
-        self.has_station(node) || self.terminals.iter().any(|terminal| terminal.node == node)
+        self.ports.at(node).len() > 0
     }
 
     /// Whether one of the nodes is a terminal that may attach to the other.
     pub fn may_join(&self, [a, b]: [NodeId; 2]) -> bool {
-        [[a, b], [b, a]].iter().any(|[station, member]| {
-            let mut networks = self.carriers.iter().map(|carrier| &carrier.network);
-            networks.any(|cell| cell.stations.contains(station) && cell.members.contains(member))
-        })
+        let serves = |station: Port, terminal: Port| {
+            let Some(station) = self.stations.get(station as usize) else { return false };
+            let terminal = self.terminal_at(terminal).map(|index| &self.terminals[index as usize]);
+            terminal.is_some_and(|terminal| terminal.carriers.contains(&station.carrier))
+        };
+        self.ports.at(a).any(|a| self.ports.at(b).any(|b| serves(a, b) || serves(b, a)))
     }
 
     fn budget(&self, station: u32, terminal: u32, impairments: &Impairments) -> Budget {

@@ -6,7 +6,7 @@
 use gridloom_core::NodeId;
 use gridloom_core::network::Edge;
 
-use super::{Attachment, Budget, Coverage};
+use super::{Attachment, Budget, Coverage, FIRST_RING_METRES};
 use crate::description::CellNetwork;
 use crate::impairments::Impairments;
 use crate::packet::cell::coding::NO_SIGNAL;
@@ -105,20 +105,29 @@ impl Coverage {
                 let heights = [carrier.tallest_mast, terminal.place.0[2]];
                 carrier.paths.reach_below(loss_db, heights).min(CellNetwork::FARTHEST_METRES)
             };
-            let mut radius = reach(best_mw);
-            for candidate in carrier.stations.clone() {
-                let station = &self.stations[candidate as usize];
-                if station.place.distance(terminal.place) > radius
-                    || !is_on_offer(station.node, terminal.node, impairments)
+            let (mut radius, mut ring) = (reach(best_mw), [f64::NEG_INFINITY, FIRST_RING_METRES]);
+            while ring[0] < radius {
+                for (candidate, place) in carrier.masts.within(terminal.place, ring[1].min(radius))
                 {
-                    continue;
+                    let (metres, node) =
+                        (place.distance(terminal.place), self.stations[candidate as usize].node);
+                    if metres <= ring[0]
+                        || metres > radius
+                        || !is_on_offer(node, terminal.node, impairments)
+                    {
+                        continue;
+                    }
+                    let Budget { signal_mw, noise_mw, .. } =
+                        self.budget(candidate, index, impairments);
+                    let works = |d: Direction| signal_mw[d] / noise_mw[d] >= carrier.least_sinr[d];
+                    let mw = signal_mw[Direction::Down];
+                    if (mw > best_mw || mw == best_mw && Some(candidate) < best)
+                        && Direction::BOTH.into_iter().all(works)
+                    {
+                        (best, best_mw, radius) = (Some(candidate), mw, reach(mw));
+                    }
                 }
-                let Budget { signal_mw, noise_mw, .. } = self.budget(candidate, index, impairments);
-                let works = |d: Direction| signal_mw[d] / noise_mw[d] >= carrier.least_sinr[d];
-                if signal_mw[Direction::Down] > best_mw && Direction::BOTH.into_iter().all(works) {
-                    (best, best_mw) = (Some(candidate), signal_mw[Direction::Down]);
-                    radius = reach(best_mw);
-                }
+                ring = [ring[1], 2.0 * ring[1]];
             }
         }
         best

@@ -36,7 +36,8 @@ pub trait Network: Send {
         envelopes.iter().for_each(|envelope| self.send(now, envelope, out));
     }
 
-    /// Tells, before it begins, why a change cannot be made here.
+    /// Tells, before it begins, why a change cannot be made here. The coordinator has seen to it
+    /// that two nodes differ, that shares are from 0 to 1, and that a period is at least 100 µs.
     fn check_change(&self, change: &NetworkChange) -> Result<(), String>;
 
     /// Begins a checked change. Changes may overlap, and each holds until its own end.

@@ -1,11 +1,13 @@
 //! What all radio media share: places, path loss and finding who is near.
 
+mod duty_cycle;
 mod path_loss;
 mod paths;
 mod position;
 mod propagation;
 mod spatial_grid;
 
+pub(crate) use duty_cycle::DutyCycle;
 pub(crate) use path_loss::HATA_MAST_METRES;
 pub use path_loss::{Environment, Law};
 pub use paths::Paths;

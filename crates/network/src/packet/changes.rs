@@ -1,16 +1,13 @@
 //! Faults, attacks and control: checks a change, and passes it to all that it concerns.
 
 use gridloom_core::network::NetworkChange;
-use gridloom_core::{EffectId, NodeId, Time};
+use gridloom_core::{EffectId, NodeId};
 
 use super::PacketNetwork;
 use super::forwarding::Errand;
 use crate::description::Link;
 use crate::impairments::Turn;
 use crate::radio::{Position, TX_POWERS_DBM};
-
-/// Each switch of a jammer is an event, and a radio notices nothing shorter than a few of these.
-const SHORTEST_JAM_PERIOD: Time = Time::from_micros(10);
 
 impl PacketNetwork {
     pub(super) fn check(&self, change: &NetworkChange) -> Result<(), String> {
@@ -67,30 +64,18 @@ impl PacketNetwork {
     }
 }
 
-/// Tells why no network could make a change.
+/// Tells why a rate, power or place is beyond what links and radios have.
 pub fn check_values(change: &NetworkChange) -> Result<(), String> {
     let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
     let power =
         |dbm| require(TX_POWERS_DBM.contains(dbm), "a power must be from -100dBm to 100dBm");
     match change {
-        NetworkChange::Cut([a, b]) => require(a != b, "a hop joins two different nodes"),
-        NetworkChange::Degrade { between: [a, b], rate_bps, loss, attenuation_db, .. } => {
-            require(a != b, "a hop joins two different nodes")?;
-            let possible = rate_bps.is_none_or(|rate| Link::RATES_BPS.contains(&rate));
-            require(possible, "a rate must be from 1bps to 10000Gbps")?;
-            require((0.0..=1.0).contains(loss), "a chance of loss must be from 0 to 1")?;
-            require(*attenuation_db >= 0.0, "an attenuation cannot be negative")
+        NetworkChange::Degrade { rate_bps: Some(rate), .. } => {
+            require(Link::RATES_BPS.contains(rate), "a rate must be from 1bps to 10000Gbps")
         }
         NetworkChange::TxPower { dbm, .. } => power(dbm),
-        NetworkChange::Jam { position, dbm, duty_cycle, period } => {
-            Position::from_coordinates(position)?;
-            power(dbm)?;
-            require(
-                *duty_cycle > 0.0 && *duty_cycle <= 1.0,
-                "a duty cycle must be above 0 and at most 1",
-            )?;
-            let slow = *duty_cycle == 1.0 || *period >= SHORTEST_JAM_PERIOD;
-            require(slow, &format!("a jammer's period must be at least {SHORTEST_JAM_PERIOD}"))
+        NetworkChange::Jam { position, dbm, .. } => {
+            Position::from_coordinates(position).and(power(dbm))
         }
         _ => Ok(()),
     }

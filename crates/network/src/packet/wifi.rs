@@ -21,6 +21,7 @@ use gridloom_core::{EffectId, NodeId, Random, Time};
 use super::medium::{Context, Frame, Medium, Meter, Port, PortIndex, Way};
 use crate::description::{Description, WifiNetwork};
 use crate::impairments::{Impairments, Turn};
+use crate::radio::DutyCycle;
 use coverage::Coverage;
 use dcf::Station;
 use ether::Ether;
@@ -83,7 +84,7 @@ impl Wifi {
         };
         for source in &description.noise {
             let victims = wifi.coverage.reached_from(source.position.0, source.dbm);
-            wifi.jammers.add(STEADY_NOISE, victims, 1.0, Time::MAX, Time::ZERO);
+            wifi.jammers.add(STEADY_NOISE, victims, DutyCycle::STEADY);
         }
         wifi.switch_jammers(Time::ZERO);
         Ok(wifi)
@@ -166,7 +167,11 @@ impl Medium for Wifi {
                 match turn {
                     Turn::Begin => {
                         let victims = self.coverage.reached_from(position, dbm);
-                        self.jammers.add(effect, victims, duty_cycle, period, cx.now);
+                        self.jammers.add(
+                            effect,
+                            victims,
+                            DutyCycle::new(cx.now, period, duty_cycle),
+                        );
                     }
                     Turn::End => self.jammers.retire(effect),
                 }

@@ -274,7 +274,6 @@ fn a_change_to_what_is_not_there_is_refused() {
         (&wires, degrade([a, b], None, Time::ZERO, 0.0, 3.0), "no radio hop"),
         (&wires, degrade([a, b], Some(0.0), Time::ZERO, 0.0, 0.0), "a rate must be"),
         (&radios, degrade([a, b], Some(1e6), Time::ZERO, 0.0, 0.0), "no wired link"),
-        (&radios, jam(Time::TICK), "at least 10us"),
     ] {
         let refusal = script.check(&change).unwrap_err();
         assert!(refusal.contains(why), "{refusal}");

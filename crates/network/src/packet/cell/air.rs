@@ -8,7 +8,7 @@ use gridloom_core::{EffectId, Time};
 use super::coverage::{Attachment, Budget, Carrier};
 use super::interface::{Direction, Division};
 use crate::impairments::Turn;
-use crate::radio::Position;
+use crate::radio::{DutyCycle, Position};
 
 /// Longer than any block takes from its end to its decoding.
 const REMEMBERED: Time = Time::from_millis(2);
@@ -25,10 +25,7 @@ struct Jammer {
     effect: EffectId,
     place: Position,
     dbm: f64,
-    period: Time,
-    /// For how much of each period it is on.
-    burst: Time,
-    began: Time,
+    cycle: DutyCycle,
     ended: Time,
 }
 
@@ -44,9 +41,7 @@ struct Emission {
 impl Jammer {
     /// For how long it has been on by `time`.
     fn on_time(&self, time: Time) -> Time {
-        let elapsed = time.min(self.ended).saturating_sub(self.began);
-        let cycles = elapsed / self.period;
-        self.burst * cycles + self.burst.min(elapsed - self.period * cycles)
+        self.cycle.on_time(time.min(self.ended))
     }
 }
 
@@ -64,10 +59,8 @@ impl Air {
             return running.for_each(|jammer| jammer.ended = jammer.ended.min(now));
         }
         self.jammers.retain(|jammer| now.saturating_sub(jammer.ended) < Time::from_secs(1));
-        let period = period.max(Time::from_nanos(1));
-        let burst = Time::from_nanos((period.nanos() as f64 * duty_cycle).ceil() as u64);
-        let (place, began, ended) = (Position(position), now, Time::MAX);
-        self.jammers.push(Jammer { effect, place, dbm, period, burst, began, ended });
+        let (place, cycle) = (Position(position), DutyCycle::new(now, period, duty_cycle));
+        self.jammers.push(Jammer { effect, place, dbm, cycle, ended: Time::MAX });
     }
 
     /// The SINR that the scheduler goes by at `now`, unless the terminal is out of reach. Grants

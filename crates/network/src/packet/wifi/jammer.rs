@@ -5,6 +5,7 @@ use gridloom_core::{EffectId, Time};
 use super::ether::Ether;
 use super::phy::Phy;
 use crate::packet::medium::Port;
+use crate::radio::DutyCycle;
 
 #[derive(Default)]
 pub(super) struct Jammers(Vec<Jammer>);
@@ -13,39 +14,14 @@ struct Jammer {
     effect: EffectId,
     /// The radios that it reaches, and its level at each.
     victims: Vec<(Port, f32)>,
-    start: Time,
-    period: Time,
-    burst: Time,
+    cycle: DutyCycle,
     on: bool,
     retired: bool,
 }
 
-impl Jammer {
-    /// Whether it is on at `now`, and when that changes.
-    fn state(&self, now: Time) -> (bool, Time) {
-        if self.retired || self.burst >= self.period {
-            return (!self.retired, Time::MAX);
-        }
-        let cycle = self.start + self.period * ((now - self.start) / self.period);
-        let on = now < cycle + self.burst;
-        (on, cycle + if on { self.burst } else { self.period })
-    }
-}
-
 impl Jammers {
-    pub fn add(
-        &mut self,
-        effect: EffectId,
-        victims: Vec<(Port, f32)>,
-        duty_cycle: f64,
-        period: Time,
-        start: Time,
-    ) {
-        let burst = match duty_cycle < 1.0 {
-            true => Time::from_secs_f64(period.secs_f64() * duty_cycle),
-            false => period,
-        };
-        self.0.push(Jammer { effect, victims, start, period, burst, on: false, retired: false });
+    pub fn add(&mut self, effect: EffectId, victims: Vec<(Port, f32)>, cycle: DutyCycle) {
+        self.0.push(Jammer { effect, victims, cycle, on: false, retired: false });
     }
 
     /// The next [`switch`](Self::switch) turns this jammer off for good.
@@ -62,7 +38,8 @@ impl Jammers {
     ) -> Time {
         let mut next = Time::MAX;
         for jammer in &mut self.0 {
-            let (on, until) = jammer.state(now);
+            let (on, until) =
+                if jammer.retired { (false, Time::MAX) } else { jammer.cycle.state(now) };
             if std::mem::replace(&mut jammer.on, on) != on {
                 for &(port, noise) in &jammer.victims {
                     ether.disturb(port, noise.into(), on, now, phy_of(port));

@@ -1,5 +1,6 @@
 //! The seam between the coordinator and the power grid.
 
+use crate::names::Registry;
 use crate::{Engine, PointId, Time, WatchId};
 
 /// One or more feeders and all that changes in them over time.
@@ -155,6 +156,15 @@ pub struct Inventory {
     pub buses: Vec<Bus>,
     /// All lines, transformers, loads, generators and other devices.
     pub devices: Vec<Device>,
+}
+
+impl Inventory {
+    /// The names of the buses, each at its index.
+    pub fn bus_names(&self) -> Registry<usize> {
+        let mut names = Registry::new("bus");
+        self.buses.iter().for_each(|bus| _ = names.intern(&bus.name));
+        names
+    }
 }
 
 /// A bus.

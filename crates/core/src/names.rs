@@ -1,5 +1,7 @@
 //! Names, and the indices that stand for them once a scenario is built.
 
+use std::sync::OnceLock;
+
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 use smol_str::SmolStr;
@@ -53,22 +55,32 @@ pub struct Registry<Id> {
     kind: &'static str,
     names: IndexSet<SmolStr, FxBuildHasher>,
     groups: IndexMap<SmolStr, Vec<Id>, FxBuildHasher>,
+    /// The indices of all but the latest names in alphabetical order, once a pattern needs them.
+    sorted: OnceLock<Vec<usize>>,
 }
 
 impl<Id: From<usize> + Copy> Registry<Id> {
     /// An empty registry; `kind` is the word that error messages use, such as `"node"`.
     pub fn new(kind: &'static str) -> Self {
-        Registry { kind, names: IndexSet::default(), groups: IndexMap::default() }
+        let (names, groups, sorted) = Default::default();
+        Registry { kind, names, groups, sorted }
     }
 
     /// The index of `name`, which is added if it is new.
     pub fn intern(&mut self, name: &str) -> Id {
-        self.get(name).unwrap_or_else(|| self.names.insert_full(name.into()).0.into())
+        self.get(name).unwrap_or_else(|| self.insert(name).0.into())
+    }
+
+    fn insert(&mut self, name: &str) -> (usize, bool) {
+        if self.sorted.get().is_some_and(|sorted| self.names.len() > sorted.len() * 9 / 8) {
+            self.sorted.take();
+        }
+        self.names.insert_full(name.into())
     }
 
     /// Adds a name that must be new.
     pub fn add(&mut self, name: &str) -> Result<Id, String> {
-        match self.names.insert_full(name.into()) {
+        match self.insert(name) {
             (index, true) => Ok(index.into()),
             _ => Err(format!("the {} name `{name}` is used twice", self.kind)),
         }
@@ -107,7 +119,22 @@ impl<Id: From<usize> + Copy> Registry<Id> {
             let groups = self.groups.keys().map(SmolStr::as_str);
             return Err(unknown(self.kind, selector, self.iter().chain(groups)));
         }
-        matching(self.kind, selector, self.iter())
+        let candidates = self.perhaps_beginning_with(stem(selector)).into_iter();
+        fitting(self.kind, selector, candidates.map(|index| (index, self.name(index))))
+    }
+
+    /// Rising indices, among which are those of all names with this beginning.
+    fn perhaps_beginning_with(&self, stem: &str) -> Vec<usize> {
+        let sorted = self.sorted.get_or_init(|| {
+            let mut sorted = Vec::from_iter(0..self.names.len());
+            sorted.sort_by_key(|&index| self.name(index));
+            sorted
+        });
+        let from = &sorted[sorted.partition_point(|&index| self.name(index) < stem)..];
+        let mut found = from[..from.partition_point(|&i| self.name(i).starts_with(stem))].to_vec();
+        found.sort_unstable();
+        found.extend(sorted.len()..self.names.len());
+        found
     }
 
     /// The groups and their members.
@@ -138,8 +165,21 @@ pub fn matching<'a, Id: From<usize>>(
     pattern: &str,
     names: impl Iterator<Item = &'a str>,
 ) -> Result<Vec<Id>, String> {
-    let wild = WildMatch::new(pattern);
-    let found = names.enumerate().filter(|(_, name)| wild.matches(name));
+    fitting(kind, pattern, names.enumerate())
+}
+
+/// What comes before a pattern's first wildcard.
+fn stem(pattern: &str) -> &str {
+    &pattern[..pattern.find(['*', '?']).unwrap_or(pattern.len())]
+}
+
+fn fitting<'a, Id: From<usize>>(
+    kind: &str,
+    pattern: &str,
+    names: impl Iterator<Item = (usize, &'a str)>,
+) -> Result<Vec<Id>, String> {
+    let (stem, wild) = (stem(pattern), WildMatch::new(pattern));
+    let found = names.filter(|(_, name)| name.starts_with(stem) && wild.matches(name));
     let ids: Vec<Id> = found.map(|(index, _)| index.into()).collect();
     if ids.is_empty() { Err(format!("no {kind} matches `{pattern}`")) } else { Ok(ids) }
 }
@@ -161,6 +201,24 @@ impl Default for Names {
             nodes: Registry::new("node"),
             agents: Registry::new("agent"),
             flows: Registry::new("flow"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_finds_what_a_scan_finds_as_names_are_added() {
+        let mut registry = Registry::<usize>::new("node");
+        for number in 0..300 {
+            registry.add(&format!("f{}/m{number}", number * 7 % 13)).unwrap();
+            for pattern in ["f1*", "f1/*", "f?/m2*", "*5", "f12/m1?", "g*", "e*"] {
+                let wild = WildMatch::new(pattern);
+                let scanned = (0..=number).filter(|&index| wild.matches(registry.name(index)));
+                assert_eq!(registry.select(pattern).unwrap_or_default(), Vec::from_iter(scanned));
+            }
         }
     }
 }

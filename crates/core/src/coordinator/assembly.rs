@@ -13,7 +13,7 @@ use super::world::{Belongings, Due, Seat, Watcher, World, no_grid};
 use crate::event::EventSpec;
 use crate::grid::{GridError, Inventory, PointInfo};
 use crate::input::{Fault, Key, Selection, unknown};
-use crate::names::{is_pattern, matching};
+use crate::names::{Registry, is_pattern};
 use crate::record::Recorder;
 use crate::{
     Agent, AgentId, FlowId, Grid, Monitor, Names, Network, NodeId, Random, Time, Transport,
@@ -24,7 +24,9 @@ pub struct Assembly {
     world: World,
     agents: Vec<Option<Box<dyn Agent>>>,
     groups: IndexMap<String, Option<Summarise>, FxBuildHasher>,
-    buses: FxHashMap<String, usize>,
+    buses: Registry<usize>,
+    /// For each bus, the first node that is at it.
+    first_nodes: Vec<Option<NodeId>>,
     nodes_by_naming: bool,
     warnings: Vec<String>,
 }
@@ -64,9 +66,11 @@ impl Assembly {
         network: Box<dyn Network>,
         monitor: Arc<Monitor>,
     ) -> Assembly {
-        let buses = grid.iter().flat_map(|grid| grid.inventory().buses.iter().enumerate());
+        let buses = grid.as_ref().map_or(Registry::new("bus"), |grid| grid.inventory().bus_names());
+        let first_nodes = vec![None; buses.iter().len()];
         Assembly {
-            buses: buses.map(|(index, bus)| (bus.name.clone(), index)).collect(),
+            first_nodes,
+            buses,
             world: World {
                 now: Time::ZERO,
                 duration,
@@ -148,9 +152,8 @@ impl Assembly {
 
     /// The index of a bus in the inventory.
     pub fn bus(&self, name: &str) -> Result<usize, String> {
-        let all = &self.inventory().map_err(|error| error.0)?.buses;
-        let found = self.buses.get(&name.to_lowercase()).copied();
-        found.ok_or_else(|| unknown("bus", name, all.iter().map(|bus| bus.name.as_str())))
+        self.inventory().map_err(|error| error.0)?;
+        self.buses.get(&name.to_lowercase()).ok_or_else(|| unknown("bus", name, self.buses.iter()))
     }
 
     /// The buses that names and patterns stand for, as indices into the inventory.
@@ -158,8 +161,8 @@ impl Assembly {
         selection.expand(|selector| match is_pattern(selector) {
             false => self.bus(selector).map(|bus| vec![bus]),
             true => {
-                let all = &self.inventory().map_err(|error| error.0)?.buses;
-                matching("bus", &selector.to_lowercase(), all.iter().map(|bus| bus.name.as_str()))
+                self.inventory().map_err(|error| error.0)?;
+                self.buses.select(&selector.to_lowercase())
             }
         })
     }
@@ -176,7 +179,10 @@ impl Assembly {
         if self.nodes_by_naming {
             self.world.network.add_named_node(name);
         }
-        let buses = buses.or_else(|| self.buses.get(&name.to_lowercase()).map(|&bus| vec![bus]));
+        let buses = buses.or_else(|| self.buses.get(&name.to_lowercase()).map(|bus| vec![bus]));
+        for &bus in buses.iter().flatten() {
+            self.first_nodes[bus].get_or_insert(node);
+        }
         self.world.node_buses.extend(buses.map(|buses| (node, buses)));
         Ok(node)
     }
@@ -226,17 +232,13 @@ impl Assembly {
 
     /// For each of `buses`, the first node that is at it.
     pub fn nodes_at(&mut self, buses: &[usize]) -> Result<Vec<NodeId>, String> {
-        let mut first = FxHashMap::default();
-        for node in (0..self.world.names.nodes.iter().len()).rev().map(NodeId::from) {
-            first.extend(self.buses_of(node).iter().map(|&bus| (bus, node)));
-        }
         let mut node_at = |bus: usize| {
-            if let Some(&node) = first.get(&bus) {
+            if let Some(node) = self.first_nodes[bus] {
                 return Ok(node);
             }
-            let name = self.inventory().map_err(|error| error.0)?.buses[bus].name.clone();
+            let name = self.buses.name(bus).to_owned();
             match self.nodes_by_naming {
-                true => self.add_node(&name, None).inspect(|&node| _ = first.insert(bus, node)),
+                true => self.add_node(&name, None),
                 false => Err(format!(
                     "no network node is at bus `{name}`; name one after it, or list it in a node's \
                      `buses`"

@@ -4,6 +4,7 @@
 //! Agents reach everything else, the `World`, through a [`Context`].
 
 mod assembly;
+mod attacks;
 mod context;
 mod effects;
 mod error;

@@ -1,15 +1,17 @@
-//! Begins and ends the effects of events, and plays the attacker's part.
+//! Begins and ends the effects of events.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
-use super::messages::NOBODY;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
 use super::world::{SetPoint, World};
-use crate::event::{Attack, Effect, EventSpec, Flood, Resolver, Strike, Timing};
+use crate::event::{Attack, Effect, EventSpec, Resolver, Strike, Timing};
 use crate::grid::GridError;
 use crate::input::{Fault, Key};
 use crate::network::Envelope;
-use crate::record::{EventRecord, Mark};
-use crate::{EffectId, FlowId, MessageId, Payload, PointId, Random, Time, Transport};
+use crate::record::EventRecord;
+use crate::{EffectId, FlowId, Payload, PointId, Random, Time};
 
 /// An event that has been raised.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,7 +20,7 @@ pub struct EventHandle {
     end: usize,
 }
 
-/// What the coordinator itself has to do at an instant. Numbers are indices of plans.
+/// What the coordinator itself has to do at an instant. Numbers are those of plans.
 pub(super) enum Scripted {
     Begin(usize),
     End(usize),
@@ -29,7 +31,11 @@ pub(super) enum Scripted {
 
 #[derive(Default)]
 pub(super) struct Effects {
-    plans: Vec<Plan>,
+    /// Those that hold or are still to come, by number.
+    plans: BTreeMap<usize, Plan>,
+    planned: usize,
+    /// The warnings of those that are over.
+    warnings: IndexSet<String, FxBuildHasher>,
     begun: u32,
     /// How many plans have had each name, which keys their random streams.
     namesakes: FxHashMap<String, u64>,
@@ -40,13 +46,14 @@ pub(super) struct Effects {
     holders: FxHashMap<Setting, Vec<(usize, Option<f64>)>>,
 }
 
-struct Plan {
-    strike: Strike,
+/// One effect on one target, and when it strikes.
+pub(super) struct Plan {
+    pub strike: Strike,
     timing: Timing,
     random: Random,
     active: Option<EffectId>,
     /// For a falsifier that has picked a message: whether any had its field.
-    found_field: Option<bool>,
+    pub found_field: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,6 +65,17 @@ enum Setting {
 impl Plan {
     fn wait(&mut self, mean: Time) -> Time {
         Time::from_secs_f64(mean.secs_f64() * self.random.exponential()).max(Time::TICK)
+    }
+
+    /// For a falsifier whose field was in none of the messages that it picked.
+    fn warning(&self) -> Option<String> {
+        match (&self.strike.effect, self.found_field) {
+            (Effect::Compromise(_, Attack::Falsify(how)), Some(false)) => Some(format!(
+                "node `{}` falsified nothing: no message that it picked has a number at `{}`",
+                self.strike.target, how.field
+            )),
+            _ => None,
+        }
     }
 
     fn setting(&self) -> Option<(Setting, f64)> {
@@ -83,17 +101,20 @@ impl Effects {
         }
     }
 
-    /// A line for each falsifier whose field was in none of the messages that it picked.
     pub fn warnings(&self) -> Vec<String> {
-        let futile = self.plans.iter().filter(|plan| plan.found_field == Some(false));
-        let warning = |plan: &Plan| match &plan.strike.effect {
-            Effect::Compromise(_, Attack::Falsify(how)) => Some(format!(
-                "node `{}` falsified nothing: no message that it picked has a number at `{}`",
-                plan.strike.target, how.field
-            )),
-            _ => None,
-        };
-        futile.filter_map(warning).collect()
+        let mut all = self.warnings.clone();
+        all.extend(self.plans.values().filter_map(Plan::warning));
+        all.into_iter().collect()
+    }
+
+    /// The plan behind a compromise that holds.
+    pub fn attacker(&mut self, effect: EffectId) -> Option<&mut Plan> {
+        self.plans.get_mut(self.attackers.get(&effect)?)
+    }
+
+    /// Forgets a plan that will not strike again.
+    fn retire(&mut self, number: usize) {
+        self.warnings.extend(self.plans.remove(&number).and_then(|plan| plan.warning()));
     }
 
     pub fn any_compromise(&self) -> bool {
@@ -107,7 +128,7 @@ impl World {
         event.flood.as_ref().map(|flood| self.flow(&flood.flow));
         let (grid, network) = (self.grid.as_deref_mut(), &mut *self.network);
         let resolver = Resolver { names: &self.names, grid, network, strikes: Vec::new() };
-        let first = self.effects.plans.len();
+        let first = self.effects.planned;
         for strike in resolver.resolve(event, key)? {
             let name = format!("event/{}/{}", strike.kind, strike.target);
             let stream = Random::new(self.seed, &name);
@@ -120,21 +141,22 @@ impl World {
                 active: None,
                 found_field: None,
             };
-            self.effects.plans.push(plan);
-            self.schedule_begin(self.effects.plans.len() - 1, timing.at);
+            self.effects.plans.insert(self.effects.planned, plan);
+            self.schedule_begin(self.effects.planned, timing.at);
+            self.effects.planned += 1;
         }
-        Ok(EventHandle { first, end: self.effects.plans.len() })
+        Ok(EventHandle { first, end: self.effects.planned })
     }
 
     pub fn cancel_event(&mut self, event: EventHandle) {
-        for index in event.first..event.end.min(self.effects.plans.len()) {
-            self.effects.plans[index].timing.until = self.now;
+        for (&index, plan) in self.effects.plans.range_mut(event.first..event.end) {
+            plan.timing.until = self.now;
             self.scripted.push(self.now, Scripted::End(index));
         }
     }
 
     fn schedule_begin(&mut self, index: usize, from: Time) {
-        let plan = &mut self.effects.plans[index];
+        let Some(plan) = self.effects.plans.get_mut(&index) else { return };
         let wait = plan.timing.to_failure.map_or(Time::ZERO, |mean| plan.wait(mean));
         self.scripted.push(from + wait, Scripted::Begin(index));
     }
@@ -144,35 +166,33 @@ impl World {
             Scripted::Begin(index) => self.begin(index)?,
             Scripted::End(index) => self.end(index)?,
             Scripted::FloodDatagram(index, effect) => {
-                let plan = &self.effects.plans[index];
-                if let (Effect::Flood(flood), true) =
-                    (&plan.strike.effect, plan.active == Some(effect))
-                {
+                let plan =
+                    self.effects.plans.get(&index).filter(|plan| plan.active == Some(effect));
+                if let Some(Effect::Flood(flood)) = plan.map(|plan| &plan.strike.effect) {
                     self.scripted
                         .push(self.now + flood.every, Scripted::FloodDatagram(index, effect));
                     self.send_flood_datagram(*flood);
                 }
             }
-            Scripted::Replay(copy) => {
-                let (original, payload) = *copy;
-                let envelope = Envelope { id: self.ledger.next_id(), ..original };
-                self.enter(envelope, self.now, payload, Some(original.id), Some(Mark::Replay));
-                self.transmit(&envelope);
-            }
+            Scripted::Replay(copy) => self.send_replay(copy.0, copy.1),
             Scripted::BatteryEmpty(supply) => self.on_battery_empty(supply),
         }
         Ok(())
     }
 
     fn begin(&mut self, index: usize) -> Result<(), GridError> {
-        if self.now >= self.effects.plans[index].timing.until {
+        if self.effects.plans.get(&index).is_none_or(|plan| self.now >= plan.timing.until) {
+            self.effects.retire(index);
             return Ok(());
         }
         let (now, effect) = (self.now, self.effects.next_id());
-        let plan = &mut self.effects.plans[index];
+        let plan = self.effects.plans.get_mut(&index).expect("it is not over");
         plan.active = Some(effect);
         let repair = plan.timing.to_repair.map_or(Time::MAX, |mean| now + plan.wait(mean));
-        self.scripted.push(repair.min(plan.timing.until), Scripted::End(index));
+        let end = repair.min(plan.timing.until);
+        if end < self.duration {
+            self.scripted.push(end, Scripted::End(index));
+        }
         let Strike { kind, target, .. } = &plan.strike;
         self.recorder.event(now, &EventRecord { kind, target, begins: true });
         if let Some((setting, value)) = plan.setting() {
@@ -199,20 +219,28 @@ impl World {
     }
 
     fn end(&mut self, index: usize) -> Result<(), GridError> {
-        let plan = &mut self.effects.plans[index];
-        let Some(effect) = plan.active.take() else { return Ok(()) };
+        let Some(plan) = self.effects.plans.get_mut(&index) else { return Ok(()) };
+        let Some(effect) = plan.active.take() else {
+            self.effects.retire(index);
+            return Ok(());
+        };
         let (Strike { kind, target, .. }, again) = (&plan.strike, plan.timing.to_repair.is_some());
         self.recorder.event(self.now, &EventRecord { kind, target, begins: false });
         match (plan.setting(), &plan.strike.effect) {
             (Some((setting, _)), _) => self.give_back(setting, index)?,
-            (_, Effect::Network(_) | Effect::Compromise(..)) => {
+            (_, Effect::Network(_)) => self.network.end(self.now, effect, &mut self.outcomes),
+            (_, Effect::Compromise(..)) => {
                 self.network.end(self.now, effect, &mut self.outcomes);
+                self.tamper_early(|_, picker| picker == effect);
+                self.effects.attackers.remove(&effect);
             }
             (_, &Effect::Crash(agent)) => self.resume_agent(agent),
             _ => {}
         }
         if again {
             self.schedule_begin(index, self.now);
+        } else {
+            self.effects.retire(index);
         }
         Ok(())
     }
@@ -243,54 +271,6 @@ impl World {
                 let class = &mut self.flows[flow.index()].priority;
                 Ok(Some(std::mem::replace(class, value.unwrap_or(0.0) as u8).into()))
             }
-        }
-    }
-
-    fn send_flood_datagram(&mut self, Flood { from, to, bytes, flow, .. }: Flood) {
-        let settings = self.flows[flow.index()];
-        let envelope = Envelope {
-            id: self.ledger.next_id(),
-            from,
-            to,
-            sender: NOBODY,
-            receiver: NOBODY,
-            bytes,
-            flow,
-            reply: false,
-            transport: Transport::Udp,
-            priority: settings.priority,
-            traced: settings.traced,
-        };
-        self.enter(envelope, self.now, Payload::Null, None, Some(Mark::Flood));
-        self.transmit(&envelope);
-    }
-
-    /// A compromised node has picked a message.
-    pub fn tamper(&mut self, id: MessageId, effect: EffectId) {
-        let plan = self.effects.attackers.get(&effect).map(|&index| &mut self.effects.plans[index]);
-        let (Some(plan), Some(entry)) = (plan, self.ledger.get(id)) else { return };
-        let Effect::Compromise(_, attack) = &plan.strike.effect else { return };
-        let mark = match attack {
-            Attack::Drop => Mark::Dropped,
-            Attack::Delay => Mark::Delayed,
-            // Replaying replays would never end.
-            Attack::Replay { .. } if entry.record.mark == Some(Mark::Replay) => return,
-            &Attack::Replay { from, after } => {
-                let copy = (Envelope { from, ..entry.record.envelope }, entry.payload.clone());
-                self.scripted.push(self.now + after, Scripted::Replay(Box::new(copy)));
-                Mark::Copied
-            }
-            Attack::Falsify(how) => {
-                let falsify = |x: f64| how.value.unwrap_or(x * how.scale + how.offset);
-                let falsified = entry.payload.with_numbers_changed(&how.field, &falsify);
-                plan.found_field = plan.found_field.max(Some(falsified.is_some()));
-                let Some(payload) = falsified else { return };
-                *entry.payload = payload;
-                Mark::Falsified
-            }
-        };
-        if !matches!(entry.record.mark, Some(Mark::Replay | Mark::Flood)) {
-            entry.record.mark = Some(mark);
         }
     }
 }

@@ -121,9 +121,8 @@ impl World {
 
     fn log_some_outcomes(&mut self) {
         let mut losses = std::mem::take(&mut self.outcomes.losses);
+        self.tamper_before_losing(&losses);
         for loss in losses.drain(..) {
-            // A node that drops a message reports its pick and the loss together.
-            self.mark_early(loss.id);
             self.settle(loss.id, Fate::Lost { at: loss.at, cause: loss.cause, place: loss.place });
         }
         self.outcomes.losses = losses;
@@ -131,19 +130,5 @@ impl World {
             self.outcomes.hops.drain(..).for_each(|hop| self.recorder.hop(&self.names, &hop));
             self.outcomes.frames.drain(..).for_each(|frame| self.recorder.frame(&frame));
         });
-    }
-
-    /// Carries out the attacks on a message that is about to leave the ledger.
-    fn mark_early(&mut self, lost: MessageId) {
-        if !self.effects.any_compromise() {
-            return;
-        }
-        let picks =
-            |notice: &mut Notice| matches!(notice, Notice::Touched { id, .. } if *id == lost);
-        for notice in self.outcomes.notices.extract_if(.., picks).collect::<Vec<_>>() {
-            if let Notice::Touched { id, effect } = notice {
-                self.tamper(id, effect);
-            }
-        }
     }
 }

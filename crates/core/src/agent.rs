@@ -47,7 +47,7 @@ pub trait Agent: Send {
     }
 
     /// The run is over: the last chance to [`report`](Context::report). It is called on stopped
-    /// agents too. Nothing can be sent or set any more.
+    /// agents too. Nothing can be sent or set any more, and if the grid failed, nothing read.
     fn on_finish(&mut self, ctx: &mut Context<'_>) -> AgentResult {
         Ok(())
     }

@@ -95,6 +95,7 @@ impl Assembly {
                 watchers: FxHashMap::default(),
                 series: Default::default(),
                 grid_touched: true,
+                grid_failed: false,
                 stop_asked: false,
                 over: false,
             },

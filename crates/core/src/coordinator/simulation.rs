@@ -130,7 +130,8 @@ impl Simulation {
             return Ok(());
         }
         let result = self.run_instant();
-        self.world.over = result.is_err() || self.world.stop_asked;
+        self.world.over = self.world.stop_asked;
+        self.note_failure(&result);
         self.world.monitor.enter(Part::Coordinator);
         result
     }
@@ -140,7 +141,7 @@ impl Simulation {
     /// [`finish`](Self::finish) is of use.
     pub fn run_until(&mut self, end: Time) -> Result<(), RunError> {
         let result = self.advance(end.min(self.world.duration));
-        self.world.over |= result.is_err();
+        self.note_failure(&result);
         self.world.monitor.set_events(self.counts().events());
         self.world.monitor.enter(Part::Coordinator);
         result
@@ -149,6 +150,11 @@ impl Simulation {
     /// Lets nothing more happen, as after an error of its own.
     pub fn halt(&mut self) {
         self.world.over = true;
+    }
+
+    fn note_failure(&mut self, result: &Result<(), RunError>) {
+        self.world.over |= result.is_err();
+        self.world.grid_failed |= matches!(result, Err(RunError::Grid { .. }));
     }
 
     fn advance(&mut self, end: Time) -> Result<(), RunError> {

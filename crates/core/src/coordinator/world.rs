@@ -48,6 +48,8 @@ pub(super) struct World {
     pub series: SeriesBook,
     /// Whether the grid must settle before the instant is over.
     pub grid_touched: bool,
+    /// Once the grid has failed, its values are those of an earlier instant or of none.
+    pub grid_failed: bool,
     pub stop_asked: bool,
     pub over: bool,
 }
@@ -194,6 +196,9 @@ impl World {
     }
 
     pub fn read(&mut self, point: PointId) -> Result<f64, GridError> {
+        if self.grid_failed {
+            return Err(GridError("the grid has failed, so it has no values to read".into()));
+        }
         let grid = self.grid.as_deref_mut().ok_or_else(no_grid)?;
         self.monitor.within(Part::Grid, || grid.read(self.now, point))
     }

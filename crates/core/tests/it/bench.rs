@@ -55,7 +55,8 @@ impl Network for Wire {
     }
 }
 
-/// `kw` of `load.a`, at bus `a`: 100 unless set. Its one own event is at 10 ms.
+/// `kw` of `load.a`, at bus `a`: 100 unless set. Its one own event is at 10 ms. It fails
+/// above a million.
 struct OneLoad {
     inventory: Inventory,
     info: PointInfo,
@@ -109,6 +110,9 @@ impl Grid for OneLoad {
     }
     fn settle(&mut self, now: Time, crossings: &mut Vec<Crossing>) -> Result<bool, GridError> {
         let value = self.held.unwrap_or(100.0);
+        if value > 1e6 {
+            return Err(GridError("no solution".into()));
+        }
         let before = std::mem::replace(&mut self.solved, value);
         for (index, threshold) in self.watches.iter().enumerate() {
             if threshold.is_some_and(|threshold| (before > threshold) != (value > threshold)) {

@@ -106,3 +106,30 @@ fn a_faulty_event_names_its_key() {
     assert!(fault(json!({"at": "2s", "until": "1s"})).starts_with("event.until"));
     assert!(fault(json!({"compromise": {"node": "router"}})).contains("exactly one of"));
 }
+
+#[test]
+fn a_grid_that_has_failed_gives_no_values_to_the_last_callback() {
+    use gridloom_core::{Agent, AgentResult, Context, Placement};
+    struct LastLook;
+    impl Agent for LastLook {
+        fn on_finish(&mut self, ctx: &mut Context<'_>) -> AgentResult {
+            let point = ctx.point("load.a", "kw")?;
+            let kw = ctx.read(point).ok();
+            ctx.report("kw", kw);
+            Ok(())
+        }
+    }
+
+    let last_look = |kw: f64| {
+        let mut bench = Bench::new(ms(100));
+        let at = Placement::new("a", bench.run.node("a").unwrap());
+        bench.run.add_agent(at, Box::new(LastLook)).unwrap();
+        bench.event(
+            json!({"at": "20ms", "set": {"device": "load.a", "quantity": "kw", "value": kw}}),
+        );
+        let (mut simulation, _) = bench.start();
+        let solved = simulation.run_until(Time::MAX).is_ok();
+        (solved, simulation.finish().agents["a"]["kw"].as_f64())
+    };
+    assert_eq!([last_look(5.0), last_look(1e9)], [(true, Some(5.0)), (false, None)]);
+}

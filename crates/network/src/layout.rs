@@ -1,8 +1,9 @@
 //! Ready-made networks: a `[[network.layout]]` table becomes nodes, links, radios and cells.
 //!
-//! [`sites`] makes and places the nodes, with the help of [`feeder_map`]. Then [`ethernet`],
+//! [`sites`] makes and places the nodes, with the help of the [`atlas`]. Then [`ethernet`],
 //! [`mesh`] or [`masts`] joins them to the hub.
 
+mod atlas;
 mod ethernet;
 mod feeder_map;
 mod feeder_tree;
@@ -32,6 +33,7 @@ pub(crate) struct Parts<'a> {
     /// These are checked together with the scenario's own, whose channels they may share.
     pub wifi: Vec<(WifiSpec, Key)>,
     pub cells: Vec<CellNetwork>,
+    atlas: Option<atlas::Atlas>,
 }
 
 /// One table being laid out.
@@ -46,7 +48,7 @@ struct Layout<'a, 'b> {
 
 /// The nodes of one feeder, or all the nodes of a layout that has none.
 struct District {
-    /// Where its feeder's source is.
+    /// Where its feeder's source is, if the grid has several.
     source: Option<Position>,
     /// In the order of a walk along the feeder.
     sites: Vec<Site>,
@@ -61,7 +63,7 @@ struct Site {
 
 impl<'b> Parts<'b> {
     pub fn new(names: &'b mut Registry<NodeId>, nodes: Vec<Node>) -> Parts<'b> {
-        Parts { names, nodes, links: Vec::new(), wifi: Vec::new(), cells: Vec::new() }
+        Parts { names, nodes, links: Vec::new(), wifi: Vec::new(), cells: Vec::new(), atlas: None }
     }
 
     pub fn lay_out(

@@ -1,5 +1,7 @@
 //! A Wi-Fi mesh: relays bridge the gaps, and gateways keep the routes short.
 
+use std::collections::BinaryHeap;
+
 use gridloom_core::NodeId;
 use gridloom_core::input::{Fault, Selection};
 
@@ -20,9 +22,7 @@ impl Layout<'_, '_> {
         let mut roots = Vec::new();
         for (index, district) in districts.iter().enumerate().filter(|(_, d)| !d.sites.is_empty()) {
             // The hub stands in for a gateway if it is the only one needed, or is at the source.
-            let away = |&source: &Position| {
-                districts.len() > 1 && source.distance(self.place(self.hub)) > range
-            };
+            let away = |&source: &Position| source.distance(self.place(self.hub)) > range;
             let root = match district.source.filter(away) {
                 Some(source) => {
                     self.add_equipment("gateway", source, Some(district.sites[0].node))?
@@ -61,10 +61,15 @@ impl Layout<'_, '_> {
         let mut outwards: Vec<_> =
             district.sites.iter().map(|site| seen_from_root(site.node)).collect();
         outwards.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let grid = SpatialGrid::new((0..).zip(outwards.iter().map(|site| site.1)), range);
         for (index, &(radius, place, node)) in outwards.iter().enumerate() {
+            if radius <= range || grid.within(place, range).any(|(other, _)| other < index as u32) {
+                radios.push(node);
+                continue;
+            }
             let (mut gap, mut nearest) = (radius, origin);
             for &(other_radius, other, _) in outwards[..index].iter().rev() {
-                if gap <= range || radius - other_radius >= gap {
+                if radius - other_radius >= gap {
                     break;
                 }
                 if other.distance(place) < gap {
@@ -92,35 +97,60 @@ impl Layout<'_, '_> {
     /// The radios to wire to the hub, which is the first. The next up to `given` are among them.
     fn choose_gateways(&self, radios: &[NodeId], given: usize, range: f64) -> Vec<NodeId> {
         let places: Vec<Position> = radios.iter().map(|&node| self.place(node)).collect();
-        let grid = SpatialGrid::new((0..).zip(places.iter().copied()), range);
-        let mut hops = vec![u32::MAX; radios.len()];
-        let mut towards_gateway: Vec<usize> = (0..radios.len()).collect();
-        let spread = |mut queue: Vec<usize>, hops: &mut [u32], towards: &mut [usize]| {
-            queue.iter().for_each(|&gateway| (hops[gateway], towards[gateway]) = (0, gateway));
-            let (mut next, mut unreached) = (0, hops.iter().filter(|&&h| h > 1).count());
-            while let Some(&radio) = queue.get(next).filter(|_| unreached > 0) {
-                for (other, _) in grid.within(places[radio], range * (1.0 + 1e-6)) {
-                    let other = other as usize;
-                    if hops[radio] + 1 < hops[other] {
-                        unreached -= usize::from(hops[other] > 1);
-                        (hops[other], towards[other]) = (hops[radio] + 1, radio);
-                        queue.push(other);
-                    }
-                }
-                next += 1;
-            }
-        };
+        let mut routes = ToGateways::new(places, range);
         let mut gateways: Vec<usize> = (0..given).collect();
-        spread(gateways.clone(), &mut hops, &mut towards_gateway);
+        routes.add(&gateways);
         // The remotest radio is served from as far back along its route as is allowed.
         let most = self.spec.most_hops;
-        while let Some(remotest) =
-            (0..radios.len()).max_by_key(|&r| hops[r]).filter(|&r| hops[r] > most)
-        {
-            let gateway = (0..most).fold(remotest, |radio, _| towards_gateway[radio]);
-            spread(vec![gateway], &mut hops, &mut towards_gateway);
-            gateways.push(gateway);
+        let mut remote: BinaryHeap<(u32, usize)> = routes.hops.iter().copied().zip(0..).collect();
+        while let Some((listed, remotest)) = remote.pop().filter(|&(hops, _)| hops > most) {
+            if routes.hops[remotest] == listed {
+                let gateway = (0..most).fold(remotest, |radio, _| routes.next[radio]);
+                routes.add(&[gateway]);
+                gateways.push(gateway);
+            }
+            remote.push((routes.hops[remotest], remotest));
         }
         gateways[1..].iter().map(|&gateway| radios[gateway]).collect()
+    }
+}
+
+/// Each radio's way to its nearest gateway.
+struct ToGateways {
+    places: Vec<Position>,
+    grid: SpatialGrid,
+    range: f64,
+    hops: Vec<u32>,
+    next: Vec<usize>,
+    /// How many radios are more than a hop away. With none, a dense mesh needs no further search.
+    distant: usize,
+}
+
+impl ToGateways {
+    fn new(places: Vec<Position>, range: f64) -> ToGateways {
+        let (grid, count) =
+            (SpatialGrid::new((0..).zip(places.iter().copied()), range), places.len());
+        let (hops, next) = (vec![u32::MAX; count], (0..count).collect());
+        ToGateways { places, grid, range, hops, next, distant: count }
+    }
+
+    fn add(&mut self, gateways: &[usize]) {
+        for &gateway in gateways {
+            self.distant -= usize::from(self.hops[gateway] > 1);
+            (self.hops[gateway], self.next[gateway]) = (0, gateway);
+        }
+        let (mut queue, mut visited) = (gateways.to_vec(), 0);
+        while let Some(&radio) = queue.get(visited).filter(|_| self.distant > 0) {
+            let hops = self.hops[radio] + 1;
+            for (other, _) in self.grid.within(self.places[radio], self.range * (1.0 + 1e-6)) {
+                let other = other as usize;
+                if hops < self.hops[other] {
+                    self.distant -= usize::from(hops == 1);
+                    (self.hops[other], self.next[other]) = (hops, radio);
+                    queue.push(other);
+                }
+            }
+            visited += 1;
+        }
     }
 }

@@ -1,17 +1,19 @@
 //! Makes and places the nodes of a layout.
 
+use std::collections::BTreeSet;
+
 use gridloom_core::NodeId;
 use gridloom_core::grid::Inventory;
 use gridloom_core::input::{Fault, Selection};
-use gridloom_core::names::{Registry, is_pattern};
+use gridloom_core::names::is_pattern;
+use rustc_hash::FxHashMap;
 
-use super::feeder_map::{locate, square_side};
-use super::{District, Layout, Site, bounds, centre, feeder_tree, ground};
+use super::atlas::{Atlas, CUSTOMERS};
+use super::feeder_map::square_side;
+use super::{District, Layout, Site, bounds, centre, ground};
 use crate::radio::Position;
 use crate::spec::{Coordinates, LayoutTechnology, NodeKind};
 
-const CUSTOMERS: &str = "customers";
-const CUSTOMER_CLASSES: [&str; 5] = ["load", "generator", "pvsystem", "storage", "ev"];
 const ANTENNA_METRES: f64 = 1.5;
 const USUAL_SPACING_METRES: f64 = 50.0;
 const MOST_NODES: usize = 1_000_000;
@@ -90,7 +92,9 @@ impl Layout<'_, '_> {
         &mut self,
         inventory: &Inventory,
     ) -> Result<(Vec<NodeId>, Vec<District>), Fault> {
-        let buses = bus_names(inventory);
+        let scale = (self.spec.coordinates, self.spec.spacing.map(|spacing| spacing.metres));
+        let atlas = Atlas::new(inventory, scale, self.parts.atlas.take());
+        let Atlas { buses, trees, places, .. } = self.parts.atlas.insert(atlas).clone();
         let wanted = self.spec.buses.clone().unwrap_or_else(|| CUSTOMERS.into());
         let wanted = wanted.expand(|selector| {
             buses.select(&selector.to_lowercase()).map_err(|why| {
@@ -101,7 +105,7 @@ impl Layout<'_, '_> {
                 }
             })
         });
-        let mut node_at = vec![None; inventory.buses.len()];
+        let (mut node_at, mut feeders) = (FxHashMap::default(), BTreeSet::new());
         let mut members = Vec::new();
         for bus in self.key.at("buses", wanted)? {
             let name = &inventory.buses[bus].name;
@@ -113,27 +117,30 @@ impl Layout<'_, '_> {
             if spec.powered && !is_hub && node.powered_by.is_none() {
                 (node.powered_by, node.battery) = (Some(name.clone()), spec.battery);
             }
-            node_at[bus] = Some(id);
+            node_at.insert(bus, id);
+            feeders.insert(inventory.buses[bus].feeder);
             members.push(id);
         }
 
-        let trees = feeder_tree::grow(inventory);
-        let usual_length = self.spec.spacing.map(|spacing| spacing.metres);
-        let places = match locate(&trees, inventory, self.spec.coordinates, usual_length) {
+        let places = match places {
             Ok(places) => places,
             // Wires work at any distance.
-            Err(_) if self.spec.technology == LayoutTechnology::Ethernet => Vec::new(),
+            Err(_) if self.spec.technology == LayoutTechnology::Ethernet => Default::default(),
             Err(feeder) => {
                 return Err(self.unknown_size(&inventory.buses[trees[feeder].branches[0].bus].name));
             }
         };
         let hub_bus = buses.get(&self.spec.hub.to_lowercase());
+        let first = feeders.first().and_then(|&feeder| places.get(feeder));
+        feeders.extend(hub_bus.map(|bus| inventory.buses[bus].feeder));
         let mut districts = Vec::new();
-        for (feeder, tree) in trees.iter().enumerate() {
+        for feeder in feeders {
+            let tree = &trees[feeder];
             let place = |index: usize| places.get(feeder).map(|places| places[index]);
             let (mut sites, mut last_node) = (Vec::new(), vec![None; tree.branches.len()]);
             for (index, branch) in tree.branches.iter().enumerate() {
-                let (node, upstream) = (node_at[branch.bus], last_node[branch.parent]);
+                let (node, upstream) =
+                    (node_at.get(&branch.bus).copied(), last_node[branch.parent]);
                 let here = if hub_bus == Some(branch.bus) { Some(self.hub) } else { node };
                 last_node[index] = here.or(upstream);
                 if let Some((node, place)) = here.zip(place(index)) {
@@ -143,11 +150,12 @@ impl Layout<'_, '_> {
                     node.filter(|&node| node != self.hub).map(|node| Site { node, upstream }),
                 );
             }
-            let source = place(0).map(|[x, y]| Position([x, y, ANTENNA_METRES]));
+            let source =
+                place(0).filter(|_| trees.len() > 1).map(|[x, y]| Position([x, y, ANTENNA_METRES]));
             districts.push(District { source, sites });
         }
-        if let Some(source) = districts.first().and_then(|district| district.source) {
-            self.settle(self.hub, ground(source))?;
+        if let Some(places) = first {
+            self.settle(self.hub, places[0])?;
         }
         Ok((members, districts))
     }
@@ -164,16 +172,4 @@ impl Layout<'_, '_> {
             )),
         }
     }
-}
-
-/// The buses, by their index in the inventory, and the group of those with customers.
-fn bus_names(inventory: &Inventory) -> Registry<usize> {
-    let mut buses = Registry::new("bus");
-    for bus in &inventory.buses {
-        buses.intern(&bus.name);
-    }
-    let serving =
-        inventory.devices.iter().filter(|device| CUSTOMER_CLASSES.contains(&device.class));
-    buses.extend_group(CUSTOMERS, serving.filter_map(|device| device.buses.first().copied()));
-    buses
 }

@@ -165,6 +165,17 @@ fn copies_of_a_feeder_lie_side_by_side_and_neighbours_on_one_map_stay() {
 }
 
 #[test]
+fn each_feeder_can_have_a_layout_with_a_hub_at_its_own_source() {
+    let mut grid = Inventory::default();
+    add_feeder(&mut grid, "west/", Some);
+    add_feeder(&mut grid, "east/", |[x, y]| Some([x + 9000.0, y]));
+    let layout =
+        |side| format!("[[layout]]\ntechnology = 'ethernet'\nbuses = '{side}/*'\nhub = '{side}'\n");
+    let laid = try_lay(Some(&grid), &["west", "east"].map(layout).concat()).unwrap();
+    assert_eq!([laid.metres("west", "west/a"), laid.metres("east", "east/a")], [3000.0; 2]);
+}
+
+#[test]
 fn ethernet_forms_a_star_a_ring_or_a_tree() {
     let links = |keys| lay(&feeder(Some), "ethernet", keys).links();
     assert_eq!(links(""), "control-a control-b control-d");

@@ -2,9 +2,9 @@
 
 use super::effects::EventHandle;
 use super::figures::Series;
-use super::world::{Due, Held, SetPoint, Watcher, World};
+use super::world::{Due, Held, SetPoint, Watcher, World, no_grid};
 use crate::event::EventSpec;
-use crate::grid::bus_target;
+use crate::grid::{GridError, bus_target};
 use crate::input::Key;
 use crate::record::SeriesName;
 use crate::{
@@ -324,5 +324,33 @@ impl Context<'_> {
         }
         self.world.series.set(series, value);
         Ok(())
+    }
+}
+
+impl World {
+    /// A point, if the agent may reach it.
+    pub fn reach(
+        &mut self,
+        agent: AgentId,
+        target: &str,
+        quantity: &str,
+    ) -> Result<Point, GridError> {
+        let grid = self.grid.as_deref_mut().ok_or_else(no_grid)?;
+        let id = grid.point(target, quantity)?;
+        let (info, seat) = (grid.describe(id), &self.seats[agent.index()]);
+        let own_buses = self.node_buses.get(&seat.node).map_or(&[][..], Vec::as_slice);
+        let local = info.buses.iter().any(|bus| own_buses.contains(bus));
+        // Wiring `bus.671` covers `bus.671.1`.
+        let whole = info.target.rsplit_once('.').map_or("", |(whole, _)| whole);
+        let wired = [info.target.as_str(), whole].iter().any(|t| seat.own.wired.contains(*t));
+        if seat.omniscient || local || wired {
+            return Ok(Point { id, owner: agent });
+        }
+        let node = self.names.nodes.name(seat.node.index());
+        Err(GridError(format!(
+            "`{}` is not at a bus of node `{node}`; learn of it by message, wire it to the agent, \
+             or declare the agent omniscient",
+            info.target
+        )))
     }
 }

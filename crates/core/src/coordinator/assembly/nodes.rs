@@ -1,0 +1,112 @@
+//! The network's nodes, and the buses that they are at.
+
+use super::Assembly;
+use crate::input::{Selection, unknown};
+use crate::names::is_pattern;
+use crate::{NodeId, Time, limits};
+
+/// Buses.
+impl Assembly {
+    /// The index of a bus in the inventory.
+    pub fn bus(&self, name: &str) -> Result<usize, String> {
+        self.inventory().map_err(|error| error.0)?;
+        self.buses.get(&name.to_lowercase()).ok_or_else(|| unknown("bus", name, self.buses.iter()))
+    }
+
+    /// The buses that names and patterns stand for, as indices into the inventory.
+    pub fn buses(&self, selection: &Selection) -> Result<Vec<usize>, String> {
+        selection.expand(|selector| match is_pattern(selector) {
+            false => self.bus(selector).map(|bus| vec![bus]),
+            true => {
+                self.inventory().map_err(|error| error.0)?;
+                self.buses.select(&selector.to_lowercase())
+            }
+        })
+    }
+}
+
+/// Nodes.
+impl Assembly {
+    /// Adds the network's next node. It is at `buses` or, without them, the bus of its own name.
+    pub fn add_node(&mut self, name: &str, buses: Option<Vec<usize>>) -> Result<NodeId, String> {
+        let node = self.world.names.nodes.add(name)?;
+        if node.index() >= limits::NODES {
+            return Err(format!("there are more than {} nodes, which is the limit", limits::NODES));
+        }
+        if self.nodes_by_naming {
+            self.world.network.add_named_node(name);
+        }
+        let buses = buses.or_else(|| self.buses.get(&name.to_lowercase()).map(|bus| vec![bus]));
+        for &bus in buses.iter().flatten() {
+            self.first_nodes[bus].get_or_insert(node);
+        }
+        self.world.node_buses.extend(buses.map(|buses| (node, buses)));
+        Ok(node)
+    }
+
+    /// Lets a name stand for several nodes.
+    pub fn add_node_group(&mut self, name: &str, members: impl IntoIterator<Item = NodeId>) {
+        self.world.names.nodes.extend_group(name, members);
+    }
+
+    /// From now on a node exists by being named, as on an ideal network.
+    pub fn make_nodes_by_naming(&mut self) {
+        self.nodes_by_naming = true;
+    }
+
+    /// Undoes [`make_nodes_by_naming`](Self::make_nodes_by_naming).
+    pub fn stop_making_nodes(&mut self) {
+        self.nodes_by_naming = false;
+    }
+
+    /// Feeds a node from a bus. When the bus is dark for longer than `battery`, the node and its
+    /// agents stop until it is energised again.
+    pub fn power_node(&mut self, node: NodeId, bus: &str, battery: Time) -> Result<(), String> {
+        self.bus(bus)?;
+        self.world.add_supply(node, bus, battery)
+    }
+
+    /// The node of this name.
+    pub fn node(&mut self, name: &str) -> Result<NodeId, String> {
+        match self.world.names.nodes.get(name) {
+            None if self.nodes_by_naming && !name.trim().is_empty() => self.add_node(name, None),
+            _ => self.world.names.nodes.find(name),
+        }
+    }
+
+    /// The nodes that names, groups and patterns stand for.
+    pub fn nodes(&mut self, selection: &Selection) -> Result<Vec<NodeId>, String> {
+        selection.expand(|selector| match self.world.names.nodes.knows(selector) {
+            false if !is_pattern(selector) => self.node(selector).map(|node| vec![node]),
+            _ => self.world.names.nodes.select(selector),
+        })
+    }
+
+    /// A node's buses, as indices into the inventory.
+    pub fn buses_of(&self, node: NodeId) -> &[usize] {
+        self.world.node_buses.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    /// For each of `buses`, the first node that is at it.
+    pub fn nodes_at(&mut self, buses: &[usize]) -> Result<Vec<NodeId>, String> {
+        let mut node_at = |bus: usize| {
+            if let Some(node) = self.first_nodes[bus] {
+                return Ok(node);
+            }
+            let name = self.buses.name(bus).to_owned();
+            match self.nodes_by_naming {
+                true => self.add_node(&name, None),
+                false => Err(format!(
+                    "no network node is at bus `{name}`; name one after it, or list it in a node's \
+                     `buses`"
+                )),
+            }
+        };
+        buses.iter().map(|&bus| node_at(bus)).collect()
+    }
+
+    /// Tells why messages can never get from one node to another.
+    pub fn check_route(&mut self, from: NodeId, to: NodeId) -> Result<(), String> {
+        if from == to { Ok(()) } else { self.world.network.check_route(from, to) }
+    }
+}

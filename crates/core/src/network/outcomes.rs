@@ -1,0 +1,157 @@
+//! What becomes of messages.
+
+use super::Envelope;
+use crate::{EffectId, MessageId, NodeId, Time};
+
+/// What the network has to tell. The coordinator empties the lists.
+#[derive(Debug, Default)]
+pub struct Outcomes {
+    /// What must be acted on at the instant it happens.
+    pub notices: Vec<Notice>,
+    /// Messages that will never arrive. These are for the log; no agent hears of them.
+    pub losses: Vec<Loss>,
+    /// The ways of traced messages.
+    pub hops: Vec<Hop>,
+    /// Captured packets.
+    pub frames: Vec<Frame>,
+}
+
+/// Something that must be acted on at the instant it happens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Notice {
+    /// A compromised node has picked a message passing through it. Sent once for a message and
+    /// an effect, and not after its delivery.
+    Touched {
+        /// The message.
+        id: MessageId,
+        /// The [compromise](super::NetworkChange::Compromise) that picked it.
+        effect: EffectId,
+    },
+    /// The last byte has reached the receiver.
+    Delivered {
+        /// The message.
+        id: MessageId,
+        /// The links and radio hops that it crossed.
+        hops: u16,
+        /// How often a frame or segment of it was sent again.
+        retransmissions: u16,
+    },
+    /// The sender's protocol has given up. Unless the message had arrived unacknowledged, it is
+    /// also a [`Loss`].
+    Failed {
+        /// The message.
+        envelope: Envelope,
+        /// What the sender is told.
+        cause: LossCause,
+    },
+}
+
+/// A message that will never arrive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Loss {
+    /// The message.
+    pub id: MessageId,
+    /// When it was lost.
+    pub at: Time,
+    /// Why.
+    pub cause: LossCause,
+    /// The node that last held it.
+    pub place: NodeId,
+}
+
+macro_rules! loss_causes {
+    ($(#[doc = $doc:literal] $variant:ident = $name:literal,)*) => {
+        /// Why a message was lost.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum LossCause {
+            $(#[doc = $doc] $variant,)*
+        }
+
+        impl LossCause {
+            /// Every cause.
+            pub const ALL: &[LossCause] = &[$(LossCause::$variant,)*];
+
+            /// The name in result files.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(LossCause::$variant => $name,)*
+                }
+            }
+
+            /// A sentence that says what happened.
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $(LossCause::$variant => $doc.trim_ascii(),)*
+                }
+            }
+        }
+    };
+}
+
+loss_causes! {
+    /// A link, or the ideal network, lost it at random.
+    RandomLoss = "random_loss",
+    /// A queue had no room.
+    QueueFull = "queue_full",
+    /// It waited in a queue for longer than allowed.
+    QueueExpired = "queue_expired",
+    /// A radio hop failed on every attempt.
+    RetryLimit = "retry_limit",
+    /// The receiver did not hear a broadcast.
+    NotHeard = "not_heard",
+    /// There was no route.
+    NoRoute = "no_route",
+    /// It crossed too many hops, as in a routing loop.
+    HopLimit = "hop_limit",
+    /// A link on its way was cut.
+    LinkDown = "link_down",
+    /// A node on its way was disconnected or without power.
+    NodeDown = "node_down",
+    /// Its sender or receiver had stopped.
+    AgentDown = "agent_down",
+    /// TCP could not open a connection.
+    ConnectTimeout = "connect_timeout",
+    /// TCP gave up sending it again.
+    RetransmitTimeout = "retransmit_timeout",
+    /// The other end of its TCP connection had given up.
+    ConnectionReset = "connection_reset",
+    /// A compromised node dropped it.
+    Attack = "attack",
+    /// Another simulator's model discarded it, and gave no reason.
+    Discarded = "discarded",
+}
+
+/// One hop of a traced message. The five parts add up to the time from `start` to its arrival at
+/// `to`, and the hops of a delivered message to its whole delay.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Hop {
+    /// The message.
+    pub id: MessageId,
+    /// The node it left.
+    pub from: NodeId,
+    /// The node it reached.
+    pub to: NodeId,
+    /// When it was ready at `from`.
+    pub start: Time,
+    /// Waiting behind other packets, or for TCP's handshake or window.
+    pub queueing: Time,
+    /// Waiting for the medium: back-off, deferral, requests and grants.
+    pub access: Time,
+    /// Being put on the wire or the air.
+    pub transmission: Time,
+    /// On its way.
+    pub propagation: Time,
+    /// Spent on attempts that failed.
+    pub recovery: Time,
+}
+
+/// A captured packet.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Frame {
+    /// When it was sent.
+    pub at: Time,
+    /// Its Ethernet, IPv4 and transport headers. There are no payload bytes to capture.
+    pub headers: Vec<u8>,
+    /// Its whole length.
+    pub length: u32,
+}

@@ -5,13 +5,25 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use crate::Time;
 
+/// An item joins the sorted list if it belongs this near its end.
+const MOST_OVERTAKEN: usize = 8;
+/// A heap of this many items stays in the processor's cache.
+const SMALL_HEAP: usize = 1024;
+/// A large queue sorts one part in this many at a time.
+const PARTS: usize = 8;
+
 /// Gives items back by time, and those of one time in the order pushed.
 ///
-/// Periodic timers and fixed delays push in rising order of time. Those items bypass the heap.
+/// Periodic timers and fixed delays push in nearly rising order of time, and bypass the heap. If
+/// the heap grows large all the same, its later items are left unsorted until their turn is near.
 #[derive(Debug)]
 pub struct EventQueue<T> {
     rising: VecDeque<Entry<T>>,
-    others: BinaryHeap<Entry<T>>,
+    heap: BinaryHeap<Entry<T>>,
+    /// These come after all the others, of which there is always one.
+    later: Vec<Entry<T>>,
+    /// New items from this time on join `later`, unless that is empty.
+    boundary: Time,
     pushed: u64,
 }
 
@@ -24,7 +36,8 @@ struct Entry<T> {
 
 impl<T> Default for EventQueue<T> {
     fn default() -> Self {
-        EventQueue { rising: VecDeque::new(), others: BinaryHeap::new(), pushed: 0 }
+        let (rising, heap, later) = Default::default();
+        EventQueue { rising, heap, later, boundary: Time::MAX, pushed: 0 }
     }
 }
 
@@ -34,29 +47,57 @@ impl<T> EventQueue<T> {
     pub fn push(&mut self, at: Time, item: T) {
         let sequence = self.pushed;
         self.pushed += 1;
-        if self.rising.back().is_none_or(|last| last.at <= at) || self.make_way(at) {
+        if !self.later.is_empty() && at >= self.boundary {
+            self.later.push(Entry { at, sequence, item });
+        } else if self.rising.back().is_none_or(|last| last.at <= at) {
             self.rising.push_back(Entry { at, sequence, item });
         } else {
-            self.others.push(Entry { at, sequence, item });
+            self.push_out_of_order(Entry { at, sequence, item });
         }
     }
 
-    /// Tells whether an item due at `at` can now join `rising`.
-    fn make_way(&mut self, at: Time) -> bool {
-        // A few far-off items, such as a time-out, must not shut all nearer ones out of `rising`.
-        while self.rising.len() <= 4
-            && let Some(far) = self.rising.pop_back_if(|last| last.at > at)
+    #[inline]
+    fn push_out_of_order(&mut self, entry: Entry<T>) {
+        let mut place = self.rising.len();
+        if self
+            .rising
+            .get(place.wrapping_sub(MOST_OVERTAKEN + 1))
+            .is_some_and(|far| far.at > entry.at)
         {
-            self.others.push(far);
+            return self.push_on_heap(entry);
         }
-        self.rising.back().is_none_or(|last| last.at <= at)
+        let at = entry.at;
+        self.rising.push_back(entry);
+        while place > 0 && self.rising[place - 1].at > at {
+            self.rising.swap(place - 1, place);
+            place -= 1;
+        }
+    }
+
+    #[inline(never)]
+    fn push_on_heap(&mut self, entry: Entry<T>) {
+        self.heap.push(entry);
+        if self.heap.len() > SMALL_HEAP.max(self.len() / PARTS) {
+            self.later.extend(self.rising.drain(..).chain(self.heap.drain()));
+            self.sort_next_part();
+        }
+    }
+
+    /// Moves the first part of `later` to `rising`, which must be empty, as must the heap.
+    #[cold]
+    fn sort_next_part(&mut self) {
+        let kept = self.later.len().saturating_sub(SMALL_HEAP.max(self.later.len() / PARTS));
+        self.later.select_nth_unstable(kept);
+        self.later[kept..].sort_unstable();
+        self.boundary = self.later[kept].at;
+        self.rising.extend(self.later.drain(kept..).rev());
     }
 
     /// When the first item is due; [`Time::MAX`] if there is none.
     #[inline]
     pub fn next_time(&self) -> Time {
         let at = |entry: Option<&Entry<T>>| entry.map_or(Time::MAX, |entry| entry.at);
-        at(self.rising.front()).min(at(self.others.peek()))
+        at(self.rising.front()).min(at(self.heap.peek()))
     }
 
     /// Takes the first item if it is due at or before `now`.
@@ -67,15 +108,18 @@ impl<T> EventQueue<T> {
 
     /// Like [`pop_due`](Self::pop_due), but only among the first `count` items ever pushed.
     #[inline]
-    pub fn pop_due_among(&mut self, now: Time, count: u64) -> Option<T> {
+    pub(crate) fn pop_due_among(&mut self, now: Time, count: u64) -> Option<T> {
         let due = |entry: &Entry<T>| entry.at <= now && entry.sequence < count;
         // Earlier entries are greater, and any entry is greater than none.
-        let entry = if self.rising.front() >= self.others.peek() {
-            self.rising.pop_front_if(|entry| due(entry))
+        let entry = if self.heap.is_empty() || self.rising.front() >= self.heap.peek() {
+            self.rising.pop_front_if(|entry| due(entry))?
         } else {
-            self.others.peek().is_some_and(due).then(|| self.others.pop()).flatten()
+            self.heap.peek().is_some_and(due).then(|| self.heap.pop())??
         };
-        entry.map(|entry| entry.item)
+        if !self.later.is_empty() && self.rising.is_empty() && self.heap.is_empty() {
+            self.sort_next_part();
+        }
+        Some(entry.item)
     }
 
     /// How many items were ever pushed.
@@ -85,7 +129,7 @@ impl<T> EventQueue<T> {
 
     /// How many items wait.
     pub fn len(&self) -> usize {
-        self.rising.len() + self.others.len()
+        self.rising.len() + self.heap.len() + self.later.len()
     }
 
     /// Whether nothing waits.
@@ -117,3 +161,33 @@ impl<T> PartialEq for Entry<T> {
 }
 
 impl<T> Eq for Entry<T> {}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::Random;
+
+    #[test]
+    fn agrees_with_a_sorted_set_as_it_swells_and_drains() {
+        for (size, spread) in [(5, 10), (50, 1000), (20_000, 30), (20_000, 1_000_000)] {
+            let mut random = Random::new(spread, "queue");
+            let (mut queue, mut plain, mut now) =
+                (EventQueue::default(), BTreeSet::new(), Time::ZERO);
+            for round in 0..200_000u64 {
+                let swelling = plain.len() < size && round % 100_000 < 70_000;
+                if random.chance(if swelling { 0.8 } else { 0.1 }) {
+                    let reach = 1 + random.below(spread);
+                    let at = now + Time::from_nanos(random.below(reach));
+                    queue.push(at, round);
+                    plain.insert((at, round));
+                } else if let Some((at, item)) = plain.pop_first() {
+                    assert_eq!((queue.next_time(), queue.pop_due(at)), (at, Some(item)));
+                    now = at;
+                }
+                assert_eq!(queue.len(), plain.len());
+            }
+        }
+    }
+}

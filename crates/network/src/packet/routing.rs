@@ -22,13 +22,16 @@ use graph::Graph;
 pub(crate) use graph::Step;
 use search::Searches;
 
+/// Routes are forgotten when they have this many steps together, which take 270 MB.
+const MOST_STEPS: usize = 1 << 24;
+
 pub(crate) struct Routes {
     forwards: Vec<bool>,
     /// What routing has learnt of, which lags behind what is so.
     known: Impairments,
     /// The network as known; `None` until it is needed after a change.
     map: Option<Map>,
-    /// Counts the maps, so that a cursor into an earlier one is not followed.
+    /// Rises when the routes are forgotten, so that a cursor into earlier ones is not followed.
     edition: u32,
     /// For a node and a destination, the neighbours that changes have set. The last holds.
     overrides: FxHashMap<[NodeId; 2], Vec<(EffectId, NodeId)>>,
@@ -42,7 +45,7 @@ struct Map {
     /// Where the route between two nodes begins in `paths`, if there is one.
     starts: FxHashMap<(NodeId, NodeId), Option<u32>>,
     /// The steps of all routes in use, one route after another.
-    paths: Vec<u32>,
+    paths: Vec<Step>,
 }
 
 /// A packet's place on its route.
@@ -84,11 +87,12 @@ impl Routes {
             return None;
         }
         if cursor.edition != self.edition {
-            *cursor = Cursor { place: self.start(node, to, media)?, edition: self.edition };
+            let place = self.start(node, to, media)?;
+            *cursor = Cursor { place, edition: self.edition };
         }
         let map = self.map.as_ref()?;
         cursor.place += 1;
-        Some(map.graph.steps[map.paths[cursor.place as usize - 1] as usize])
+        Some(map.paths[cursor.place as usize - 1])
     }
 
     /// The last of the steps from `first` on that leave by the radio they came in by. The cursor
@@ -96,7 +100,7 @@ impl Routes {
     pub fn last_on_radio(&self, first: Step, to: NodeId, cursor: &mut Cursor) -> Step {
         let mut last = first;
         while let Some(map) = self.map.as_ref().filter(|_| last.to != to) {
-            let next = map.graph.steps[map.paths[cursor.place as usize] as usize];
+            let next = map.paths[cursor.place as usize];
             if (next.medium, next.port) != (last.medium, last.peer) {
                 break;
             }
@@ -113,6 +117,9 @@ impl Routes {
 
     #[cold]
     fn find(&mut self, from: NodeId, to: NodeId, media: &Media) -> Option<u32> {
+        if self.map(media).paths.len() >= MOST_STEPS {
+            self.forget_routes();
+        }
         let Map { graph, searches, starts, paths } = self.map(media);
         let start = Some(paths.len() as u32).filter(|_| searches.route(graph, from, to, paths));
         starts.insert((from, to), start);
@@ -147,12 +154,18 @@ impl Routes {
                     return;
                 }
                 map.searches.follow(&map.graph, node);
-                map.starts.clear();
-                map.paths.clear();
             }
             _ => self.map = None,
         }
+        self.forget_routes();
+    }
+
+    fn forget_routes(&mut self) {
         self.edition += 1;
+        if let Some(map) = &mut self.map {
+            map.starts.clear();
+            map.paths.clear();
+        }
     }
 
     /// Whether `via` was built as a neighbour of `node`.
@@ -189,7 +202,6 @@ impl Routes {
             return None;
         }
         let &(_, via) = self.overrides.get(&[node, to])?.last()?;
-        let graph = self.built.get()?;
-        graph.step(node, via).map(|step| graph.steps[step as usize])
+        self.built.get()?.step(node, via)
     }
 }

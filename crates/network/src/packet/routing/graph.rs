@@ -10,7 +10,7 @@ use crate::packet::medium::{Medium, Port};
 /// Every hop has its reverse. Of several between two nodes, only the first offered is kept.
 pub(super) struct Graph {
     /// By sender, and then by receiver.
-    pub steps: Vec<Step>,
+    steps: Vec<Step>,
     step_starts: Vec<u32>,
     /// Each node's neighbours that can be in the middle of a route, rising. Leaving out the leaves
     /// keeps a search through a star or a cell from visiting every member.
@@ -82,10 +82,9 @@ impl Graph {
         &self.relays[span(&self.relay_starts, node)]
     }
 
-    /// The index of the step between two nodes.
-    pub fn step(&self, from: NodeId, to: NodeId) -> Option<u32> {
-        let rank = self.steps_from(from).binary_search_by_key(&to, |step| step.to).ok()?;
-        Some(self.step_starts[from.index()] + rank as u32)
+    pub fn step(&self, from: NodeId, to: NodeId) -> Option<Step> {
+        let steps = self.steps_from(from);
+        Some(steps[steps.binary_search_by_key(&to, |step| step.to).ok()?])
     }
 }
 

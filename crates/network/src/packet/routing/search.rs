@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use gridloom_core::NodeId;
 use rustc_hash::FxHashMap;
 
-use super::graph::Graph;
+use super::graph::{Graph, Step};
 use super::tree::Tree;
 
 /// The kept trees may label this many nodes together, which takes 400 MB.
@@ -44,7 +44,7 @@ impl Searches {
     }
 
     /// Appends the steps of the route, and tells whether there is one.
-    pub fn route(&mut self, graph: &Graph, from: NodeId, to: NodeId, path: &mut Vec<u32>) -> bool {
+    pub fn route(&mut self, graph: &Graph, from: NodeId, to: NodeId, path: &mut Vec<Step>) -> bool {
         if graph.is_down(from) || graph.is_down(to) {
             return false;
         }

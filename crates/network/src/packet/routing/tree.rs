@@ -10,7 +10,7 @@ use std::collections::BinaryHeap;
 
 use gridloom_core::NodeId;
 
-use super::graph::Graph;
+use super::graph::{Graph, Step};
 
 /// A label for the root and for each relay reached.
 pub(super) struct Tree {
@@ -87,7 +87,7 @@ impl Tree {
 
 /// Routes, between nodes that are not neighbours. Each appends its steps and tells if there is one.
 impl Tree {
-    pub fn route_to_root(&self, graph: &Graph, from: NodeId, path: &mut Vec<u32>) -> bool {
+    pub fn route_to_root(&self, graph: &Graph, from: NodeId, path: &mut Vec<Step>) -> bool {
         let mut node = from;
         while node != self.root {
             let Some(next) = self.toward_root(graph, node) else { return false };
@@ -97,7 +97,7 @@ impl Tree {
         true
     }
 
-    pub fn route_from_root(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<u32>) -> bool {
+    pub fn route_from_root(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<Step>) -> bool {
         match self.detours {
             Some(detours) if detours < graph.nodes() => {
                 return self.route_by_depths(graph, to, path);
@@ -121,7 +121,7 @@ impl Tree {
     }
 
     /// Gathers the nodes of all shortest routes, depth by depth, and takes the lowest at each step.
-    fn route_by_depths(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<u32>) -> bool {
+    fn route_by_depths(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<Step>) -> bool {
         let Some(last) = self.toward_root(graph, to) else { return false };
         let mut levels = vec![vec![to]];
         for depth in (1..=self.depth(last)).rev() {
@@ -134,10 +134,8 @@ impl Tree {
         }
         let mut node = self.root;
         for level in levels.iter().rev() {
-            let onward = level.iter().find_map(|&next| Some((graph.step(node, next)?, next)));
-            let (step, next) = onward.expect("each node of a level leads on to the next");
-            path.push(step);
-            node = next;
+            let onward = level.iter().find_map(|&next| graph.step(node, next));
+            node = path.push_mut(onward.expect("each node of a level leads on to the next")).to;
         }
         self.detours = self.detours.map(|sum| sum + levels.iter().map(Vec::len).sum::<usize>());
         true

@@ -18,6 +18,7 @@ use crate::compromise::Passing;
 /// One fragment of a broadcast, and those it is still to reach.
 pub(crate) struct Copies {
     pub span: Span,
+    /// On the air they are sorted by their next node, so that each listener finds its own.
     targets: Vec<Target>,
 }
 
@@ -26,13 +27,22 @@ struct Target {
     datagram: DatagramId,
     destination: NodeId,
     cursor: Cursor,
-    /// The node that is to take it over.
+    /// The node that is to take it over, and whether it has.
     next: NodeId,
+    heard: bool,
 }
 
 impl Copies {
     pub fn datagrams(&self) -> impl Iterator<Item = DatagramId> {
-        self.targets.iter().map(|target| target.datagram)
+        self.targets.iter().filter(|target| !target.heard).map(|target| target.datagram)
+    }
+
+    fn hand_to(&mut self, listener: NodeId) -> Vec<Target> {
+        let first = self.targets.partition_point(|target| target.next < listener);
+        let own = self.targets[first..].iter_mut().take_while(|target| target.next == listener);
+        own.map(|target| std::mem::replace(target, Target { heard: true, ..*target }))
+            .filter(|target| !target.heard)
+            .collect()
     }
 }
 
@@ -42,7 +52,7 @@ impl PacketNetwork {
         let (Some(first), now) = (envelopes.first(), self.cx.now) else { return };
         let target = |envelope: &Envelope| {
             let (datagram, destination) = (self.udp.open(now, envelope), envelope.to);
-            Target { datagram, destination, cursor: Cursor::NONE, next: first.from }
+            Target { datagram, destination, cursor: Cursor::NONE, next: first.from, heard: false }
         };
         let targets: Vec<Target> = envelopes.iter().map(target).collect();
         for span in Span::all(first.bytes) {
@@ -86,7 +96,8 @@ impl PacketNetwork {
     /// A neighbour has received a broadcast frame, and takes over the targets that lie beyond it.
     #[inline(never)]
     pub(super) fn hear_copies(&mut self, arrival: Arrival, out: &mut Outcomes) {
-        let targets = self.take_targets(arrival.packet, |target| target.next == arrival.way.to);
+        let Body::Copies(copies) = &mut self.store[arrival.packet].body else { return };
+        let targets = copies.hand_to(arrival.way.to);
         if !targets.is_empty() {
             let packet = self.branch_for(arrival.packet, targets);
             self.arrive(Arrival { packet, ..arrival }, out);
@@ -96,7 +107,7 @@ impl PacketNetwork {
     /// The targets that nobody took over are lost.
     #[inline(never)]
     pub(super) fn end_copies(&mut self, id: PacketId, from: NodeId, out: &mut Outcomes) {
-        for target in self.take_targets(id, |_| true) {
+        for target in self.take_targets(id, |target| !target.heard) {
             let why = self.cx.impairments.barrier(from, target.next);
             let trail = self.store[id].trail.as_deref();
             let why = why.unwrap_or((LossCause::NotHeard, from));
@@ -182,7 +193,7 @@ impl PacketNetwork {
             }
         }
         let exit = |(step, _): &(Step, Target)| (step.medium, step.port, step.peer);
-        routed.sort_by_key(exit);
+        routed.sort_by_key(|routed| (exit(routed), routed.1.next));
         for group in routed.chunk_by(|a, b| exit(a) == exit(b)) {
             let packet = self.branch_for(id, group.iter().map(|(_, target)| *target).collect());
             self.transmit(packet, node, group[0].0, out);

@@ -168,6 +168,11 @@ pub fn matching<'a, Id: From<usize>>(
     fitting(kind, pattern, names.enumerate())
 }
 
+/// Whether a name fits a pattern with `*` and `?`.
+pub fn fits(pattern: &str, name: &str) -> bool {
+    name.starts_with(stem(pattern)) && WildMatch::new(pattern).matches(name)
+}
+
 /// What comes before a pattern's first wildcard.
 fn stem(pattern: &str) -> &str {
     &pattern[..pattern.find(['*', '?']).unwrap_or(pattern.len())]

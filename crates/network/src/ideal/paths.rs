@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gridloom_core::input::{Fault, Faults, Key, Selection, Tables};
-use gridloom_core::names::{Registry, is_pattern, matching};
+use gridloom_core::names::{Registry, fits, is_pattern};
 use gridloom_core::{NodeId, Time};
 
 use super::measurements::{self, Measurements};
@@ -19,8 +19,24 @@ pub struct IdealPaths {
     /// table gives a `delay` too.
     usual: Option<usize>,
     rules: Vec<Rule>,
-    /// By sender, and then by receiver.
-    measured: BTreeMap<String, BTreeMap<String, usize>>,
+    /// The last rule for just these two nodes, and all the rules for more.
+    narrow_rules: ByPair,
+    wide_rules: Vec<usize>,
+    measured: ByPair,
+}
+
+/// An index by sender, and then by receiver.
+#[derive(Debug, Clone, Default, PartialEq)]
+struct ByPair(BTreeMap<String, BTreeMap<String, usize>>);
+
+impl ByPair {
+    fn insert(&mut self, from: &str, to: &str, index: usize) {
+        self.0.entry(from.to_owned()).or_default().insert(to.to_owned(), index);
+    }
+
+    fn get(&self, from: &str, to: &str) -> Option<usize> {
+        self.0.get(from)?.get(to).copied()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -54,9 +70,11 @@ impl NameSet {
     }
 
     fn holds(&self, name: &str) -> bool {
-        let fits =
-            |pattern: &String| matching::<usize>("node", pattern, [name].into_iter()).is_ok();
-        self.names.contains(name) || self.patterns.iter().any(fits)
+        self.names.contains(name) || self.patterns.iter().any(|pattern| fits(pattern, name))
+    }
+
+    fn only_name(&self) -> Option<&String> {
+        self.names.first().filter(|_| self.names.len() == 1 && self.patterns.is_empty())
     }
 }
 
@@ -73,7 +91,9 @@ impl IdealPaths {
             qualities: vec![stated],
             usual: Some(0),
             rules: Vec::new(),
-            measured: BTreeMap::new(),
+            narrow_rules: ByPair::default(),
+            wide_rules: Vec::new(),
+            measured: ByPair::default(),
         };
         let mut faults = Faults::default();
         faults.keep(paths.add_measurements(spec, key, tables));
@@ -104,7 +124,7 @@ impl IdealPaths {
                 self.usual = self.usual.filter(|_| spec.delay + spec.jitter > Time::ZERO);
                 for ([from, to], probes) in pairs {
                     let quality = self.add(Quality::measured(probes, spec.loss));
-                    self.measured.entry(from).or_default().insert(to, quality);
+                    self.measured.insert(&from, &to, quality);
                 }
             }
         }
@@ -135,6 +155,15 @@ impl IdealPaths {
             quality = Quality::measured(probes, spec.loss);
         }
         let quality = self.add(quality);
+        match ends.each_ref().map(NameSet::only_name) {
+            [Some(from), Some(to)] => {
+                self.narrow_rules.insert(from, to, self.rules.len());
+                if !spec.one_way {
+                    self.narrow_rules.insert(to, from, self.rules.len());
+                }
+            }
+            _ => self.wide_rules.push(self.rules.len()),
+        }
         self.rules.push(Rule { key, ends, one_way: spec.one_way, quality });
         Ok(())
     }
@@ -154,7 +183,7 @@ impl IdealPaths {
 
     /// Whether the same holds between all nodes.
     pub(super) fn is_uniform(&self) -> bool {
-        self.rules.is_empty() && self.measured.is_empty()
+        self.rules.is_empty() && self.measured.0.is_empty()
     }
 
     pub(super) fn usual(&self) -> Option<usize> {
@@ -165,10 +194,14 @@ impl IdealPaths {
     /// way is taken to be the same both ways.
     pub(super) fn between(&self, from: &str, to: &str) -> Option<usize> {
         let joins = |rule: &Rule, a, b| rule.ends[0].holds(a) && rule.ends[1].holds(b);
-        let fits = |rule: &&Rule| joins(rule, from, to) || !rule.one_way && joins(rule, to, from);
-        let measured = |a: &str, b: &str| self.measured.get(a)?.get(b).copied();
-        let ruled = self.rules.iter().rfind(fits).map(|rule| rule.quality);
-        ruled.or_else(|| measured(from, to)).or_else(|| measured(to, from)).or(self.usual)
+        let applies = |&index: &usize| {
+            let rule = &self.rules[index];
+            joins(rule, from, to) || !rule.one_way && joins(rule, to, from)
+        };
+        let last =
+            self.wide_rules.iter().copied().rfind(applies).max(self.narrow_rules.get(from, to));
+        let measured = || self.measured.get(from, to).or_else(|| self.measured.get(to, from));
+        last.map(|index| self.rules[index].quality).or_else(measured).or(self.usual)
     }
 
     #[inline]

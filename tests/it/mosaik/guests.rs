@@ -95,7 +95,12 @@ fn cycles_are_broken_by_a_shift_or_within_a_tick() {
     let (one, other) = (counter("other.e0"), counter("one.e0"));
     let first = one.table("one", "").replace("address", "first_step = '2s'\naddress");
     let connections = connect("one", "other", "") + &connect("other", "one", "weak = true");
-    run(&[&first, &other.table("other", ""), &connections]);
+    let (polling, woken) = (clock(2), sink());
+    let readers = polling.table("polling", "") + &woken.table("woken", "");
+    let reading = connect("other", "polling", "") + &connect("other", "woken", "");
+    run(&[&readers, &first, &other.table("other", ""), &connections, &reading]);
+    assert_eq!(inputs(polling, "other.e0")[1], json!([2, 4]), "it waits until the loop is at rest");
+    assert_eq!(inputs(woken, "other.e0"), json!([[2, 2], [2, 4]]));
     assert_eq!(inputs(one, "other.e0"), json!([[2, null], [2, 2], [2, 4]]));
 }
 
@@ -124,6 +129,16 @@ fn outputs_add_up_at_a_device_and_a_reader_sees_them_at_that_tick() {
     let seen = inputs(reader, "grid.bus.b");
     assert_near(seen[0][1].as_f64().unwrap(), voltage_at(9.0), 1e-7);
     assert_near(seen[1][1].as_f64().unwrap(), voltage_at(14.0), 1e-7);
+}
+
+#[test]
+fn null_releases_only_what_its_source_has_set() {
+    let source = Guest::of("time-based", |step, _| {
+        ((tick(step) + 2).into(), out((tick(step) == 4).then_some(5)))
+    });
+    let results = run(&[&source.table("source", ""), &connect("source", LOAD, "")]);
+    let times: Vec<_> = results.rows("actions.csv").iter().map(|it| number(it, "time_s")).collect();
+    assert_eq!(times, [4.0, 6.0]);
 }
 
 #[test]

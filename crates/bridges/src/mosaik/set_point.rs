@@ -14,13 +14,15 @@ const POWERS: [&str; 2] = ["kw", "kvar"];
 pub struct Contributions(BTreeMap<String, f64>);
 
 impl Contributions {
-    /// Takes a source's new value or, with `None`, withdraws its last.
-    pub fn give(&mut self, source: &str, value: Option<f64>) {
+    /// Takes a source's new value or, with `None`, withdraws its last. Tells whether it did either:
+    /// a source that has given nothing must not release what others have set.
+    pub fn give(&mut self, source: &str, value: Option<f64>) -> bool {
         match (value, self.0.get_mut(source)) {
             (Some(value), Some(held)) => *held = value,
             (Some(value), None) => drop(self.0.insert(source.into(), value)),
-            (None, _) => drop(self.0.remove(source)),
+            (None, _) => return self.0.remove(source).is_some(),
         }
+        true
     }
 
     /// Their sum, unless no source gives any.

@@ -21,7 +21,11 @@ impl World {
     pub fn settle_order(&mut self) -> Result<(), String> {
         let edges = self.edges();
         self.order = self.sort(&edges)?;
+        let upstream: Vec<_> = (0..self.simulators.len()).map(|it| upstream(it, &edges)).collect();
         for simulator in 0..self.simulators.len() {
+            let is_outside = |other: &usize| !upstream[*other].contains(&simulator);
+            self.simulators[simulator].awaited =
+                upstream[simulator].iter().copied().filter(is_outside).collect();
             self.simulators[simulator].ancestors = ancestors(simulator, &edges);
             self.simulators[simulator].wanted = self.wanted(simulator);
             self.sort_inputs(simulator)?;
@@ -103,6 +107,20 @@ impl World {
             None => Ok(()),
         }
     }
+}
+
+/// `simulator` and those that feed it within a tick. A weak connection counts both ways, since
+/// mosaik puts its ends in one group.
+fn upstream(simulator: usize, edges: &[Edge]) -> BTreeSet<usize> {
+    let (mut found, mut open) = (BTreeSet::from([simulator]), vec![simulator]);
+    while let Some(next) = open.pop() {
+        for edge in edges.iter().filter(|edge| edge.shift == 0) {
+            if edge.to == next || edge.weak && edge.from == next {
+                open.extend([edge.from, edge.to].into_iter().filter(|&end| found.insert(end)));
+            }
+        }
+    }
+    found
 }
 
 /// Those whose steps can cause one of `simulator`, each with the fewest ticks on the way.

@@ -6,19 +6,25 @@ use gridloom_core::{AgentResult, Context, Message, Payload};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::meta::Kind;
-use super::world::{Moment, Sink, SumPlace, World};
+use super::world::{Moment, Simulator, Sink, SumPlace, World};
 use crate::mosaik::{Call, Ticks, json, to_number};
 
 /// mosaik's own default for the rounds at one tick.
 const MOST_ROUNDS: u32 = 100;
 
+impl Simulator {
+    /// The first tick at which it steps, or the grid is read for it.
+    fn next_tick(&self) -> Option<u64> {
+        let readings = self.probes.iter().filter(|it| it.period.is_some()).map(|it| it.next);
+        readings.chain(self.steps.first().map(|step| step.tick)).min()
+    }
+}
+
 impl World {
     /// The first tick at which anything is due.
     pub fn next_tick(&self) -> Option<u64> {
-        let steps = self.simulators.iter().filter_map(|it| Some(it.steps.first()?.tick));
-        let probes = self.simulators.iter().flat_map(|simulator| &simulator.probes);
-        let readings = probes.filter(|probe| probe.period.is_some()).map(|probe| probe.next);
-        let first = steps.chain(readings).chain(self.agenda.keys().next().copied()).min();
+        let own = self.simulators.iter().filter_map(Simulator::next_tick);
+        let first = own.chain(self.agenda.keys().next().copied()).min();
         first.filter(|&tick| tick < self.until)
     }
 
@@ -58,6 +64,9 @@ impl World {
             self.carry_out_agenda(tick, ctx)?;
             for turn in 0..self.order.len() {
                 let simulator = self.order[turn];
+                if self.waits_for_a_loop(simulator, moment) {
+                    continue;
+                }
                 self.read_probes(
                     simulator,
                     moment,
@@ -72,6 +81,18 @@ impl World {
             }
         }
         Ok(())
+    }
+
+    /// Whether a simulator is downstream of a loop that has yet to come to rest at this tick. If
+    /// so, its step moves to the next round.
+    fn waits_for_a_loop(&mut self, index: usize, moment: Moment) -> bool {
+        let is_due = |&other: &usize| self.simulators[other].next_tick() == Some(moment.tick);
+        let waits = self.simulators[index].awaited.iter().any(is_due);
+        let steps = &mut self.simulators[index].steps;
+        if waits && steps.remove(&moment) {
+            steps.insert(moment.next_round());
+        }
+        waits
     }
 
     fn read_probes(
@@ -229,8 +250,7 @@ impl World {
                 Sink::Sum { sum, source } => {
                     let part =
                         to_number(&value).map_err(|why| self.blame_output(index, number, why))?;
-                    self.sums[*sum].parts.give(source, part);
-                    changed.insert(*sum);
+                    changed.extend(self.sums[*sum].parts.give(source, part).then_some(*sum));
                 }
                 Sink::Message { sender, receiver, field, how } => {
                     let payload = match field {

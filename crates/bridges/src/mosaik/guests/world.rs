@@ -73,6 +73,8 @@ pub struct Simulator {
     pub wanted: Option<Payload>,
     /// Those whose steps can cause one of its own, each with the fewest ticks on the way.
     pub ancestors: Vec<(usize, u64)>,
+    /// Those upstream of it and in no loop with it. They finish a tick before it begins that tick.
+    pub awaited: Vec<usize>,
     /// Whether a message, which may come at any time, can cause a step.
     pub is_woken_by_messages: bool,
 }
@@ -243,6 +245,7 @@ impl Simulator {
             outputs: Vec::new(),
             wanted: None,
             ancestors: Vec::new(),
+            awaited: Vec::new(),
             is_woken_by_messages: false,
         }
     }

@@ -70,8 +70,9 @@ impl Plan {
             syn_timeout,
             syn_retries,
             retries,
-            ..
+            restart_after_idle,
         } = tcp;
+        self.require(key, "restart_after_idle", !restart_after_idle, "be false");
         self.require(key, "syn_retries", syn_retries <= 20, "be at most 20, or the wait overflows");
         let congestion = match congestion {
             Congestion::NewReno => "newreno",

@@ -185,7 +185,7 @@ impl Simulator {
         }
         let mut stepper = Stepper::new(self.fixed.clone(), &mut params)?;
         let models: Box<dyn Models> = match self.role {
-            Role::Network => Box::new(network::Network::new(params)?),
+            Role::Network => Box::new(network::Network::new(&stepper, params)?),
             Role::Grid => Box::new(grid::Grid::new(&mut stepper, params)?),
         };
         let (kind, described) = models.describe();

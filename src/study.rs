@@ -73,6 +73,15 @@ impl Scenario {
         &self,
         add_agents: impl FnOnce(&mut Assembly) -> AgentResult,
     ) -> Result<Study, InputError> {
+        self.build_between(|_| Ok(()), add_agents)
+    }
+
+    /// The scenario's agents can name those that come `first`, and those that come `last` theirs.
+    pub(crate) fn build_between(
+        &self,
+        first: impl FnOnce(&mut Assembly) -> AgentResult,
+        last: impl FnOnce(&mut Assembly) -> AgentResult,
+    ) -> Result<Study, InputError> {
         let profiler = Profiler::start();
         let spec = match self.read() {
             Ok(spec) => spec,
@@ -80,11 +89,11 @@ impl Scenario {
                 let further = misread
                     .mended
                     .take()
-                    .and_then(|spec| self.assemble(*spec, profiler, add_agents).err());
+                    .and_then(|spec| self.assemble(*spec, profiler, first, last).err());
                 return Err(self.explain(&misread.and(&further.unwrap_or_default())));
             }
         };
-        self.assemble(spec, profiler, add_agents).map_err(|faults| self.explain(&faults))
+        self.assemble(spec, profiler, first, last).map_err(|faults| self.explain(&faults))
     }
 
     /// The scenario's grid alone, at time 0.
@@ -101,7 +110,8 @@ impl Scenario {
         &self,
         mut spec: ScenarioSpec,
         profiler: Profiler,
-        add_agents: impl FnOnce(&mut Assembly) -> AgentResult,
+        first: impl FnOnce(&mut Assembly) -> AgentResult,
+        last: impl FnOnce(&mut Assembly) -> AgentResult,
     ) -> Result<Study, Faults> {
         let (top, monitor) = (Key::default(), profiler.monitor());
         top.require("duration", spec.duration > Time::ZERO, "be longer than zero")?;
@@ -112,12 +122,13 @@ impl Scenario {
 
         let mut faults = Faults::default();
         monitor.enter(Part::Agents);
+        faults.keep(top.at("agents", first(&mut run)));
         let guests = spec.mosaik.as_ref().and_then(|table| {
             let find = |path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
             faults.keep(table.start(&top.field("mosaik"), &find, monitor, &mut run))
         });
         let seats = build_agents(&spec, &files, &mut run, &mut faults);
-        faults.keep(top.at("agents", add_agents(&mut run)));
+        faults.keep(top.at("agents", last(&mut run)));
         guests.map(|guests| faults.keep(guests.connect(&top.field("mosaik"), &mut run)));
         monitor.enter(Part::Coordinator);
         let helics = spec.helics.as_ref().zip(seats).and_then(|(table, seats)| {

@@ -13,45 +13,28 @@ use super::keywords::Keywords;
 use super::stepper::Stepper;
 use super::{Input, Models};
 
+/// By model: the quantities that any of its targets has, and whether any can have it set.
+type Catalogue = BTreeMap<&'static str, BTreeMap<&'static str, bool>>;
+
 /// mosaik must be told a model's attributes before any entity exists.
-struct Model {
-    name: &'static str,
-    settable: &'static str,
-    readable: &'static str,
-}
-
-const MODELS: [Model; 3] = [
-    Model {
-        name: "Grid",
-        settable: "",
-        readable: "loss_kw loss_kvar source_kw source_kvar not_served_kw curtailed_kw v_min_pu \
-                   v_max_pu unbalance_max loading_max v_low_limit_pu v_high_limit_pu",
-    },
-    Model {
-        name: "Bus",
-        settable: "",
-        readable: "energised v_pu v_volts base_kv angle_deg unbalance",
-    },
-    Model {
-        name: "Device",
-        settable: "kw kvar enabled closed curtailment irradiance available_kw fault \
-                   fault_indicator tap steps pu",
-        readable: "energised kva metered_kw metered_kvar amps trips phases customers rated_kva \
-                   nominal_kw shaped soc stored_kwh rated_kw rated_kwh reserve_kwh plugged charged \
-                   needed_kwh departure_s loading rated_amps loss_kw protective is_switch \
-                   nameplate_kva winding_loading rated_steps",
-    },
-];
-
-impl Model {
-    fn attributes(&self) -> impl Iterator<Item = &'static str> {
-        self.readable.split_whitespace().chain(self.settable.split_whitespace())
-    }
+fn catalogue(grid: &mut dyn gridloom_core::Grid) -> Catalogue {
+    let inventory = grid.inventory();
+    let buses = inventory.buses.iter().map(|bus| bus_target(&bus.name, inventory)).collect();
+    let devices = inventory.devices.iter().map(|device| device.name.clone()).collect();
+    let models = [("Grid", vec!["grid".to_owned()]), ("Bus", buses), ("Device", devices)];
+    Catalogue::from(models.map(|(model, targets)| {
+        let mut attributes = BTreeMap::new();
+        for (name, is_settable) in targets.iter().flat_map(|target| grid.quantities(target)) {
+            *attributes.entry(name).or_default() |= is_settable;
+        }
+        (model, attributes)
+    }))
 }
 
 pub struct Grid {
     /// The ticks between steps; without it, every change causes one.
     step_size: Option<NonZeroU64>,
+    models: Catalogue,
     /// By entity and attribute.
     points: BTreeMap<String, BTreeMap<String, (PointId, Contributions)>>,
 }
@@ -60,8 +43,12 @@ impl Grid {
     pub fn new(stepper: &mut Stepper, mut params: Keywords<'_>) -> Result<Grid, String> {
         let step_size = params.get("step_size")?;
         params.finish()?;
-        stepper.start(|run| Ok(run.inventory().map(drop)?))?;
-        Ok(Grid { step_size, points: BTreeMap::new() })
+        let mut models = Catalogue::new();
+        stepper.start(|run| {
+            models = catalogue(run.grid()?);
+            Ok(())
+        })?;
+        Ok(Grid { step_size, models, points: BTreeMap::new() })
     }
 
     fn point(
@@ -83,13 +70,13 @@ impl Grid {
         let first = &inputs[0];
         let blame = |why| first.blame(why);
         let (point, given) = self.point(stepper, first.entity, first.attribute).map_err(blame)?;
-        let before = given.sum();
+        let mut is_changed = false;
         for input in inputs {
-            given.give(input.source, to_number(input.value).map_err(|why| input.blame(why))?);
+            let value = to_number(input.value).map_err(|why| input.blame(why))?;
+            is_changed |= given.give(input.source, value);
         }
         given.check(first.attribute).map_err(blame)?;
-        // Until a source's first output, mosaik gives None, which has nothing to release.
-        if before.or(given.sum()).is_none() {
+        if !is_changed {
             return Ok(());
         }
         stepper.simulation()?.set(*point, given.sum()).map_err(|error| blame(error.0))
@@ -98,16 +85,17 @@ impl Grid {
 
 impl Models for Grid {
     fn describe(&self) -> (&'static str, serde_json::Value) {
-        let describe = |model: &Model| {
-            let attrs: Vec<_> = model.attributes().collect();
+        let describe = |(model, attributes): (&&str, &BTreeMap<&str, bool>)| {
+            let attrs: Vec<_> = attributes.keys().collect();
             let mut described = json!({ "public": true, "params": ["name"], "attrs": attrs });
             if self.step_size.is_none() {
-                described["trigger"] = model.settable.split_whitespace().collect();
+                let settable = attributes.iter().filter(|(_, is_settable)| **is_settable);
+                described["trigger"] = settable.map(|(name, _)| *name).collect();
             }
-            (model.name, described)
+            (model.to_string(), described)
         };
         let kind = if self.step_size.is_some() { "time-based" } else { "hybrid" };
-        (kind, MODELS.iter().map(describe).collect())
+        (kind, self.models.iter().map(describe).collect())
     }
 
     fn create(
@@ -117,19 +105,19 @@ impl Models for Grid {
         count: usize,
         mut params: Keywords<'_>,
     ) -> Result<Vec<String>, String> {
-        let found = MODELS.iter().find(|known| known.name == model);
-        let model = found.ok_or_else(|| unknown("model", model, MODELS.map(|known| known.name)))?;
+        let attributes = (self.models.get(model))
+            .ok_or_else(|| unknown("model", model, self.models.keys().copied()))?;
         let names = params.names("name", count)?;
         params.finish()?;
-        let whole = (model.name == "Grid" && count == 1).then(|| vec!["grid".to_owned()]);
+        let whole = (model == "Grid" && count == 1).then(|| vec!["grid".to_owned()]);
         let mut targets = names.or(whole).ok_or("give the `name` that it has in the feeder")?;
         let simulation = stepper.simulation()?;
         for target in &mut targets {
-            if let ("Bus", Some(grid)) = (model.name, simulation.grid()) {
+            if let ("Bus", Some(grid)) = (model, simulation.grid()) {
                 *target = bus_target(target, grid.inventory());
             }
             // There is no quantity that every device has.
-            let mut tried = model.attributes().map(|quantity| simulation.point(target, quantity));
+            let mut tried = attributes.keys().map(|quantity| simulation.point(target, quantity));
             if let Some(Err(error)) = tried.next()
                 && !tried.any(|point| point.is_ok())
             {

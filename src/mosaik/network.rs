@@ -1,6 +1,7 @@
 //! The network as an event-based simulator: endpoints that send and receive lists of messages.
 
 use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU64;
 use std::sync::mpsc::{self, Receiver};
 
 use gridloom_bridges::mosaik::{Ticks, json};
@@ -8,9 +9,7 @@ use gridloom_bridges::outsider::{Arrival, News, Outsider};
 use gridloom_core::input::unknown;
 use gridloom_core::network::LossCause;
 use gridloom_core::record::Fate;
-use gridloom_core::{
-    AgentId, MessageId, Names, Payload, Placement, Sending, Simulation, Time, Transport,
-};
+use gridloom_core::{AgentId, MessageId, Names, Payload, Placement, Sending, Time, Transport};
 use serde_json::json;
 
 use super::infrastructure::Infrastructure;
@@ -37,6 +36,8 @@ struct Endpoint {
     node: String,
     flow: String,
     transport: Transport,
+    /// The period of a receiver that steps by the clock, and would see only the last of several lists.
+    step_size: Option<NonZeroU64>,
 }
 
 type Lists = BTreeMap<(AgentId, Output), Vec<Payload>>;
@@ -45,30 +46,32 @@ type Field = (&'static str, Payload);
 #[derive(Default)]
 pub struct Network {
     looks_ahead: bool,
+    /// Whether the scenario has agents of its own, which may write to endpoints before any input.
+    has_agents: bool,
     endpoints: BTreeMap<String, Endpoint>,
     infrastructure: Infrastructure,
     arrivals: Option<Receiver<Arrival>>,
     /// The messages between endpoints as they were given, with any fields of the user's own.
     under_way: HashMap<MessageId, Payload>,
-    /// What has happened and has not been put out yet.
-    news: Lists,
+    /// What has happened and has not been put out yet, by the tick at which it is due.
+    news: BTreeMap<u64, Lists>,
+    /// The first tick at which a receiver that steps by the clock has yet to have its turn.
+    open_from: u64,
+    /// The tick for which a step was last asked.
+    asked: u64,
     /// The outputs of the present step.
     outputs: Lists,
 }
 
 impl Network {
-    pub fn new(mut params: Keywords<'_>) -> Result<Network, String> {
+    pub fn new(stepper: &Stepper, mut params: Keywords<'_>) -> Result<Network, String> {
         let looks_ahead = params.get("look_ahead")?.unwrap_or(false);
         params.finish()?;
-        Ok(Network { looks_ahead, ..Network::default() })
+        Ok(Network { looks_ahead, has_agents: stepper.has_agents(), ..Network::default() })
     }
 
-    fn send(
-        &mut self,
-        simulation: &mut Simulation,
-        from: &str,
-        message: &Payload,
-    ) -> Result<(), String> {
+    fn send(&mut self, stepper: &mut Stepper, from: &str, message: &Payload) -> Result<(), String> {
+        let (tick, simulation) = (stepper.tick(), stepper.simulation()?);
         let (mut fields, agents) = (Keywords::new(message), &simulation.names().agents);
         let to = fields.raw("receiver").and_then(Payload::as_str).ok_or_else(|| {
             format!("{} is not a dict with the name of a `receiver`", json::shown(message))
@@ -96,7 +99,7 @@ impl Network {
                 let (now, node) = (simulation.now(), &self.endpoints[from].node);
                 let mut told = vec![("sender", from.into()), ("sent_s", now.secs_f64().into())];
                 told.extend(loss(now, LossCause::AgentDown, node));
-                self.tell(sender, Output::Lost, Some(message.clone()), told);
+                self.tell(self.due(from, tick), sender, Output::Lost, Some(message.clone()), told);
             }
         }
         Ok(())
@@ -104,10 +107,18 @@ impl Network {
 
     /// Adds to the news what has arrived, failed or been lost.
     fn gather(&mut self, stepper: &mut Stepper) -> Result<(), String> {
-        let (tick, simulation) = (stepper.tick(), stepper.simulation()?);
+        let (ticks, tick, simulation) = (stepper.ticks, stepper.tick(), stepper.simulation()?);
         let arrivals: Vec<_> = self.arrivals.iter().flat_map(Receiver::try_iter).collect();
         let (losses, names) = (simulation.take_losses(), simulation.names());
         for Arrival { at, receiver: endpoint, news } in arrivals {
+            let name = names.agents.name(endpoint.index());
+            if ticks.round_up(at) < tick {
+                return Err(format!(
+                    "a message reached `{name}` at {at}, but mosaik's first step is at tick {tick}; \
+                     call `world.set_initial_event` for the network, with time 0"
+                ));
+            }
+            let due = self.due(name, tick);
             match news {
                 News::Message(message) => {
                     let mut told = heading(names, message.id(), message.sender(), endpoint);
@@ -117,14 +128,14 @@ impl Network {
                     told.push(("sim_time", Ticks::write(tick)));
                     let given = self.under_way.remove(&message.id());
                     told.push(("content", message.payload));
-                    self.tell(endpoint, Output::Received, given, told);
+                    self.tell(due, endpoint, Output::Received, given, told);
                 }
                 News::Failure(failure) => {
                     let mut told = heading(names, failure.message, endpoint, failure.receiver);
                     told.push(("failed_s", at.secs_f64().into()));
                     told.push(("cause", failure.cause.name().into()));
                     let given = self.under_way.get(&failure.message).cloned();
-                    self.tell(endpoint, Output::Failed, given, told);
+                    self.tell(due, endpoint, Output::Failed, given, told);
                 }
             }
         }
@@ -134,20 +145,33 @@ impl Network {
             };
             // A flood's datagrams have no sender.
             let sender = Some(envelope.sender.index()).filter(|&at| at < names.agents.iter().len());
-            if sender.is_some_and(|at| self.endpoints.contains_key(names.agents.name(at))) {
+            let sender = sender.map(|at| names.agents.name(at));
+            if let Some(sender) = sender.filter(|&name| self.endpoints.contains_key(name)) {
                 let mut told = heading(names, envelope.id, envelope.sender, envelope.receiver);
                 told.push(("sent_s", lost.sent.secs_f64().into()));
                 told.extend(loss(at, cause, names.nodes.name(place.index())));
                 let given = self.under_way.remove(&envelope.id);
-                self.tell(envelope.sender, Output::Lost, given, told);
+                self.tell(self.due(sender, tick), envelope.sender, Output::Lost, given, told);
             }
         }
         Ok(())
     }
 
+    /// When an endpoint puts out what has happened by `tick`.
+    fn due(&self, endpoint: &str, tick: u64) -> u64 {
+        let size = self.endpoints[endpoint].step_size;
+        size.map_or(tick, |size| tick.max(self.open_from).next_multiple_of(size.get()))
+    }
+
+    /// The first tick at which the run changes by itself, or news is due.
+    fn next_tick(&self, stepper: &mut Stepper) -> Result<Option<u64>, String> {
+        Ok(stepper.next_tick()?.into_iter().chain(self.news.keys().next().copied()).min())
+    }
+
     /// Adds to the news a message as it was `given`, with the fields that are `told` of it.
     fn tell(
         &mut self,
+        due: u64,
         endpoint: AgentId,
         output: Output,
         given: Option<Payload>,
@@ -158,7 +182,8 @@ impl Network {
         let mut fields: Vec<_> =
             own.filter(|(name, _)| told.iter().all(|(told, _)| told != name)).collect();
         fields.extend(told);
-        self.news.entry((endpoint, output)).or_default().push(json::map(fields));
+        let lists = self.news.entry(due).or_default();
+        lists.entry((endpoint, output)).or_default().push(json::map(fields));
     }
 
     /// Runs on through the ticks at which mosaik promises no input, until one has news.
@@ -168,7 +193,7 @@ impl Network {
         max_advance: u64,
     ) -> Result<Option<u64>, String> {
         loop {
-            let next = stepper.next_tick()?;
+            let next = self.next_tick(stepper)?;
             let Some(tick) = next.filter(|&tick| tick <= max_advance && stepper.may_skip(tick))
             else {
                 return Ok(next);
@@ -176,7 +201,7 @@ impl Network {
             stepper.move_to(tick)?;
             stepper.run_present()?;
             self.gather(stepper)?;
-            if !self.news.is_empty() {
+            if self.news.contains_key(&tick) {
                 return Ok(next);
             }
         }
@@ -195,15 +220,23 @@ fn loss(at: Time, cause: LossCause, place: &str) -> [Field; 3] {
 
 impl Models for Network {
     fn describe(&self) -> (&'static str, serde_json::Value) {
-        let models = json!({
+        let mut models = json!({
             ENDPOINT: {
                 "public": true,
-                "params": ["name", "node", "transport", "flow"],
+                "params": ["name", "node", "transport", "flow", "step_size"],
                 "attrs": ["send", "received", "lost", "failed"],
             },
             INFRASTRUCTURE: { "public": true, "params": [], "attrs": ["change"] },
         });
-        ("event-based", models)
+        if !self.has_agents {
+            return ("event-based", models);
+        }
+        // So described, a hybrid differs only in that it steps at 0.
+        for model in [ENDPOINT, INFRASTRUCTURE] {
+            models[model]["trigger"] = models[model]["attrs"].clone();
+            models[model]["non-persistent"] = models[model]["attrs"].clone();
+        }
+        ("hybrid", models)
     }
 
     fn create(
@@ -223,6 +256,7 @@ impl Models for Network {
         let (names, nodes) = (params.names("name", count)?, params.names("node", count)?);
         let transport = params.get("transport")?.unwrap_or_default();
         let flow = params.get("flow")?.unwrap_or_else(|| FLOW.to_owned());
+        let step_size = params.get("step_size")?;
         params.finish()?;
         let names =
             names.or_else(|| nodes.clone()).ok_or("give the endpoint's `name` or `node`")?;
@@ -233,7 +267,8 @@ impl Models for Network {
             {
                 return Err(format!("the name `{name}` is taken"));
             }
-            self.endpoints.insert(name.clone(), Endpoint { node, flow: flow.clone(), transport });
+            let endpoint = Endpoint { node, flow: flow.clone(), transport, step_size };
+            self.endpoints.insert(name.clone(), endpoint);
         }
         Ok(names)
     }
@@ -241,7 +276,7 @@ impl Models for Network {
     fn setup_done(&mut self, stepper: &mut Stepper) -> Result<(), String> {
         let (pass_on, arrivals) = mpsc::channel();
         let simulation = stepper.start(|run| {
-            for (name, Endpoint { node, flow, transport }) in &self.endpoints {
+            for (name, Endpoint { node, flow, transport, .. }) in &self.endpoints {
                 let added = run.node(node).and_then(|node| {
                     let (group, transport) = (Some(flow.as_str()), *transport);
                     let at = Placement { group, transport, ..Placement::new(name, node) };
@@ -273,23 +308,30 @@ impl Models for Network {
             }
         }
         stepper.run_present()?;
+        // Only a step that was asked for is sure to come before the receivers' own at its tick.
+        let tick = stepper.tick();
+        self.open_from = self.open_from.max(tick + u64::from(tick != self.asked));
+        self.gather(stepper)?;
+        self.open_from = tick + 1;
         for input in messages {
             if input.attribute != "send" || !self.endpoints.contains_key(input.entity) {
                 return Err(input.blame("only `send` of an endpoint takes messages".into()));
             }
             for message in input.items() {
-                let sent = self.send(stepper.simulation()?, input.entity, message);
+                let sent = self.send(stepper, input.entity, message);
                 sent.map_err(|why| input.blame(why))?;
             }
         }
         stepper.run_present()?;
         self.gather(stepper)?;
-        self.outputs = std::mem::take(&mut self.news);
+        self.outputs = self.news.remove(&tick).unwrap_or_default();
         // `max_advance` does not allow for the answers that this step's own outputs may draw.
-        match self.looks_ahead && self.outputs.is_empty() {
-            true => self.look_ahead(stepper, max_advance),
-            false => stepper.next_tick(),
-        }
+        let next = match self.looks_ahead && self.outputs.is_empty() {
+            true => self.look_ahead(stepper, max_advance)?,
+            false => self.next_tick(stepper)?,
+        };
+        self.asked = next.unwrap_or(tick);
+        Ok(next)
     }
 
     fn output(

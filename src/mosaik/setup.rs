@@ -50,8 +50,8 @@ impl Setup {
         &self,
         add_agents: impl FnOnce(&mut Assembly) -> AgentResult,
     ) -> Result<(Run, Vec<String>), String> {
-        let study = self.scenario.build_with(add_agents).and_then(|study| study.alone("mosaik"));
-        let study = study.map_err(|error| error.to_string())?;
+        let study = self.scenario.build_between(add_agents, |_| Ok(()));
+        let study = study.and_then(|it| it.alone("mosaik")).map_err(|error| error.to_string())?;
         let store: Box<dyn Store> = match &self.out {
             Some(out) => {
                 Box::new(Folder::create_sparing(out, self.force, study.inputs()).map_err(

@@ -60,6 +60,11 @@ impl Stepper {
         Ok(self.run.insert(run).simulation())
     }
 
+    /// Whether the scenario has agents that can write to others by name.
+    pub fn has_agents(&self) -> bool {
+        ["agents", "mosaik"].iter().any(|key| self.setup.scenario.table().contains_key(*key))
+    }
+
     pub fn has_started(&self) -> bool {
         self.run.is_some()
     }

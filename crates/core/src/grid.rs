@@ -31,6 +31,12 @@ pub trait Grid: Send {
     /// that offers the nearest. This must not alter the run.
     fn point(&mut self, target: &str, quantity: &str) -> Result<PointId, GridError>;
 
+    /// The names of a target's quantities, each with whether it can be set. An engine that cannot
+    /// list them gives none.
+    fn quantities(&mut self, _target: &str) -> Vec<(&'static str, bool)> {
+        Vec::new()
+    }
+
     /// What a point is.
     fn describe(&self, point: PointId) -> &PointInfo;
 

@@ -81,6 +81,51 @@ fn an_answer_in_a_further_step_at_one_tick_leaves_at_that_very_instant() {
 }
 
 #[test]
+fn an_endpoint_with_a_step_size_puts_out_one_list_at_each_multiple() {
+    for look_ahead in [false, true] {
+        let mut sim = Called(Simulator::new(Role::Network, None));
+        let params = json!({ "until": 100, "look_ahead": look_ahead });
+        sim.call("init", json!(["net"]), params).unwrap();
+        let endpoints = json!({ "name": ["a", "b"], "step_size": 10 });
+        sim.call("create", json!([2, "Endpoint"]), endpoints).unwrap();
+        sim.call("setup_done", json!([]), json!({})).unwrap();
+        let mut step = |tick, inputs, max_advance| {
+            let next = sim.step(tick, inputs, max_advance).unwrap();
+            let received = sim.get("b", "received");
+            let ticks = received.as_array().into_iter().flatten().map(|it| it["sim_time"].clone());
+            json!([ticks.collect::<Value>(), next])
+        };
+        assert_eq!(step(3, send("a", "b"), 6), json!([[], 10]));
+        assert_eq!(step(7, send("a", "b"), 100), json!([[], 10]));
+        assert_eq!(step(10, json!({}), 100), json!([[3, 7], 99]));
+        assert_eq!(step(10, send("a", "b"), 100), json!([[], 20]));
+        assert_eq!(step(20, json!({}), 100), json!([[10], 99]));
+        assert_eq!(step(30, send("a", "b"), 100), json!([[], 40]));
+    }
+}
+
+#[test]
+fn a_message_from_the_scenarios_own_agent_is_never_put_out_late() {
+    let scratch = Scratch::new();
+    scratch.write("orders.csv", "time_s,to,device,kw\n2.5,a,heat,7");
+    let text = "duration = '10s'\n[[agents.dispatch]]\nname = 'operator'\nnode = 'y'\n\
+                orders = 'orders.csv'\nagents = ['a']";
+    let start = || {
+        let mut sim = Called(Simulator::new(Role::Network, None));
+        let params = json!({ "scenario": scratch.write("s.toml", text) });
+        assert_eq!(sim.call("init", json!(["net"]), params).unwrap()["type"], "hybrid");
+        sim.call("create", json!([1, "Endpoint"]), json!({ "name": "a" })).unwrap();
+        sim.call("setup_done", json!([]), json!({})).unwrap();
+        sim
+    };
+    let mut sim = start();
+    assert_eq!(sim.step(0, json!({}), 10).unwrap(), 3);
+    sim.step(3, json!({}), 10).unwrap();
+    assert_eq!(sim.get("a", "received")[0]["sim_time"], 3);
+    assert!(start().step(5, json!({}), 10).unwrap_err().contains("reached `a` at 2.5s"));
+}
+
+#[test]
 fn looking_ahead_skips_idle_ticks_but_never_passes_max_advance_or_an_arrival() {
     let busy = |look_ahead: bool| {
         let traffic = json!([{ "name": "t", "from": "x", "to": "y", "size": 1, "every": "1ms" }]);
@@ -176,7 +221,13 @@ fn the_grid_adds_up_its_sources_and_steps_at_its_own_events() {
                 [[event]]\nat = '20.5s'\nopen = 'line.l'";
     let mut sim = Called(Simulator::new(Role::Grid, None));
     let params = json!({ "time_resolution": 1.0, "scenario": scratch.write("s.toml", text) });
-    assert_eq!(sim.call("init", json!(["grid"]), params).unwrap()["type"], "hybrid");
+    let meta = sim.call("init", json!(["grid"]), params).unwrap();
+    assert_eq!(meta["type"], "hybrid");
+    let lists = |model: &str, list: &str, name: &str| {
+        meta["models"][model][list].as_array().unwrap().contains(&name.into())
+    };
+    assert!(lists("Device", "attrs", "served") && !lists("Device", "trigger", "served"));
+    assert!(lists("Device", "trigger", "kw") && lists("Grid", "attrs", "loss_kw"));
     let mut create = |model, name| sim.call("create", json!([1, model]), json!({ "name": name }));
     assert_eq!(create("Bus", "B").unwrap()[0]["eid"], "bus.b");
     assert!(create("Device", "load.hom").unwrap_err().contains("load.home"));

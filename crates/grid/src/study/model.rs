@@ -38,6 +38,11 @@ impl Model {
         points.find(Scope { directory, feeders, totals }, target, quantity)
     }
 
+    pub fn quantities(&mut self, target: &str) -> Result<Vec<(&'static str, bool)>, String> {
+        let Model { directory, feeders, points, totals, .. } = self;
+        points.quantities(&Scope { directory, feeders, totals }, target)
+    }
+
     /// Changes one feeder, which must then settle.
     #[inline]
     pub fn change<T>(

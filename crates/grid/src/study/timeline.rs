@@ -72,6 +72,10 @@ impl Grid for Timeline {
         self.model.point(target, quantity).map_err(GridError)
     }
 
+    fn quantities(&mut self, target: &str) -> Vec<(&'static str, bool)> {
+        self.model.quantities(target).unwrap_or_default()
+    }
+
     fn describe(&self, point: PointId) -> &PointInfo {
         &self.model.points[point].info
     }

@@ -79,6 +79,17 @@ impl Points {
         Ok(point)
     }
 
+    /// A target's quantities, each with whether it can be set.
+    pub fn quantities(
+        &self,
+        scope: &Scope<'_>,
+        name: &str,
+    ) -> Result<Vec<(&'static str, bool)>, String> {
+        let (feeder, local) = split(scope.directory, name)?;
+        let all = self.target(scope, feeder, local)?.quantities.0;
+        Ok(all.into_iter().map(|it| (it.name, is_settable(it.control))).collect())
+    }
+
     fn existing(&self, target: &str, quantity: &str) -> Option<PointId> {
         self.by_name.get(&format!("{quantity}:{target}")).copied()
     }
@@ -91,10 +102,7 @@ impl Points {
         {
             return self.resolve(scope, &format!("{feeder}/bus.{bus}"), quantity);
         }
-        let (feeder, local) = match name {
-            "grid" if scope.directory.has_several_feeders() => (None, name),
-            _ => scope.directory.split(name).map(|(feeder, local)| (Some(feeder), local))?,
-        };
+        let (feeder, local) = split(scope.directory, name)?;
         if let (Some(feeder), Some(measured)) = (feeder, local.strip_prefix("sensor.")) {
             let measured = self.target(&scope, Some(feeder), measured)?.name;
             let sensor = sensor_name(scope.directory, feeder, &measured);
@@ -115,9 +123,7 @@ impl Points {
             }
             (feeder, _) => Origin::Plant(feeder.unwrap_or(0), reading),
         };
-        // Only its own profile says how much wind there is.
-        let settable =
-            control.is_some_and(|it| !matches!(it, Control::Turbine(_, TurbineInput::AvailableKw)));
+        let settable = is_settable(control);
         let info = PointInfo { target: target.name, quantity, settable, buses: target.buses };
         Ok(self.add(info, origin, control))
     }
@@ -210,6 +216,19 @@ impl Points {
         buses.dedup();
         Ok(Target { name, feeder, buses, quantities })
     }
+}
+
+/// A target's feeder, unless it is all of several, and its name there.
+fn split<'a>(directory: &Directory, name: &'a str) -> Result<(Option<usize>, &'a str), String> {
+    match name {
+        "grid" if directory.has_several_feeders() => Ok((None, name)),
+        _ => directory.split(name).map(|(feeder, local)| (Some(feeder), local)),
+    }
+}
+
+/// Only its own profile says how much wind there is.
+fn is_settable(control: Option<Control>) -> bool {
+    control.is_some_and(|it| !matches!(it, Control::Turbine(_, TurbineInput::AvailableKw)))
 }
 
 const SAMPLED_S: &str = "sampled_s";

@@ -125,9 +125,9 @@ impl Explanation {
             Fate::Delivered { at, retransmissions, .. } => {
                 write!(out, "Delivered at {}, after {} ms", instant(at), millis(at - sent))?;
                 match retransmissions {
-                    0 => writeln!(out, "."),
-                    1 => writeln!(out, "; a part of it was sent again once."),
-                    count => writeln!(out, "; parts of it were sent again {count} times."),
+                    None | Some(0) => writeln!(out, "."),
+                    Some(1) => writeln!(out, "; a part of it was sent again once."),
+                    Some(count) => writeln!(out, "; parts of it were sent again {count} times."),
                 }
             }
             Fate::Lost { at, cause, place } => {

@@ -70,10 +70,10 @@ pub enum Fate {
     Delivered {
         /// When.
         at: Time,
-        /// The links and radio hops that it crossed.
-        hops: u16,
-        /// How often a part of it was sent again.
-        retransmissions: u16,
+        /// The links and radio hops that it crossed, if the engine knows.
+        hops: Option<u16>,
+        /// How often a part of it was sent again, if the engine knows.
+        retransmissions: Option<u16>,
     },
     /// It will never arrive.
     Lost {

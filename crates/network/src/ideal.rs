@@ -129,7 +129,7 @@ impl IdealNetwork {
     #[inline]
     fn arrive(&mut self, now: Time, message: UnderWay, out: &mut Outcomes) {
         if self.changes.is_empty() && !message.traced {
-            out.notices.push(Notice::Delivered { id: message.id, hops: 1, retransmissions: 0 });
+            out.notices.push(Notice::delivered(message.id, 1, 0));
         } else {
             self.arrive_with_care(now, message, out);
         }
@@ -143,9 +143,7 @@ impl IdealNetwork {
             false => self.hold(to, &message, out),
         };
         match hold {
-            Ok(Time::ZERO) => {
-                out.notices.push(Notice::Delivered { id, hops: 1, retransmissions: 0 })
-            }
+            Ok(Time::ZERO) => out.notices.push(Notice::delivered(id, 1, 0)),
             Ok(time) => return self.under_way.push(now + time, UnderWay { held: true, ..message }),
             Err((cause, place)) => out.losses.push(Loss { id, at: now, cause, place }),
         }

@@ -267,12 +267,8 @@ impl Account {
                 return Ok(());
             }
             "delivered" => {
-                let mut count = || record.number().map(|n: u64| n.try_into().unwrap_or(u16::MAX));
-                out.notices.push(Notice::Delivered {
-                    id,
-                    hops: count()?,
-                    retransmissions: count()?,
-                });
+                let (hops, retransmissions) = (record.tally()?, record.tally()?);
+                out.notices.push(Notice::Delivered { id, hops, retransmissions });
             }
             verb => {
                 let (cause, place) = (record.cause()?, record.node(self.nodes)?);

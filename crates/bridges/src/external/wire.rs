@@ -146,6 +146,14 @@ impl<'a> Record<'a> {
         self.number().map(Time::from_nanos)
     }
 
+    /// A count for the log, or `None` for `unknown`.
+    pub fn tally(&mut self) -> Result<Option<u16>, String> {
+        if self.fields.clone().next() == Some("unknown") {
+            return self.word().map(|_| None);
+        }
+        self.number().map(|count: u64| Some(count.try_into().unwrap_or(u16::MAX)))
+    }
+
     pub fn node(&mut self, nodes: usize) -> Result<NodeId, String> {
         let node = NodeId(self.number()?);
         if node.index() < nodes { Ok(node) } else { Err(self.fault("there is no such node")) }

@@ -72,7 +72,7 @@ impl World {
     pub fn transmit(&mut self, envelope: &Envelope) {
         if envelope.from == envelope.to {
             let id = envelope.id;
-            self.outcomes.notices.push(Notice::Delivered { id, hops: 0, retransmissions: 0 });
+            self.outcomes.notices.push(Notice::delivered(id, 0, 0));
         } else {
             let out = &mut self.outcomes;
             self.monitor.within(Part::Network, || self.network.send(self.now, envelope, out));

@@ -31,10 +31,10 @@ pub enum Notice {
     Delivered {
         /// The message.
         id: MessageId,
-        /// The links and radio hops that it crossed.
-        hops: u16,
-        /// How often a frame or segment of it was sent again.
-        retransmissions: u16,
+        /// The links and radio hops that it crossed, if the engine knows.
+        hops: Option<u16>,
+        /// How often a frame or segment of it was sent again, if the engine knows.
+        retransmissions: Option<u16>,
     },
     /// The sender's protocol has given up. Unless the message had arrived unacknowledged, it is
     /// also a [`Loss`].
@@ -44,6 +44,14 @@ pub enum Notice {
         /// What the sender is told.
         cause: LossCause,
     },
+}
+
+impl Notice {
+    /// A delivery by an engine that knows both counts.
+    #[inline]
+    pub fn delivered(id: MessageId, hops: u16, retransmissions: u16) -> Notice {
+        Notice::Delivered { id, hops: Some(hops), retransmissions: Some(retransmissions) }
+    }
 }
 
 /// A message that will never arrive.

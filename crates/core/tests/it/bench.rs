@@ -39,7 +39,7 @@ impl Network for Wire {
     fn advance(&mut self, horizon: Time, out: &mut Outcomes) -> Result<Option<Time>, NetworkError> {
         let now = self.0.next_time();
         while let Some(id) = self.0.pop_due(now.min(horizon - Time::TICK)) {
-            out.notices.push(Notice::Delivered { id, hops: 1, retransmissions: 0 });
+            out.notices.push(Notice::delivered(id, 1, 0));
         }
         out.notices.reverse();
         Ok((now < horizon).then_some(now))

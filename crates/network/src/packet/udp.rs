@@ -109,7 +109,7 @@ impl Udp {
         whole.retransmissions = whole.retransmissions.saturating_add(journey.retries);
         if let Some(Datagram { id, sent, retransmissions, lost: false, .. }) = self.retire(datagram)
         {
-            out.notices.push(Notice::Delivered { id, hops: journey.hops, retransmissions });
+            out.notices.push(Notice::delivered(id, journey.hops, retransmissions));
             if let Some(trail) = journey.trail {
                 trail.report_delivered(id, sent, now, out);
             }

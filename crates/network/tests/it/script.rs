@@ -222,6 +222,7 @@ impl Script {
             match notice {
                 Notice::Delivered { id, hops, retransmissions } => {
                     let delay = now - self.messages[id.index()].0;
+                    let (hops, retransmissions) = (hops.unwrap(), retransmissions.unwrap());
                     log.settle(id, Fate::Delivered { delay, hops, retransmissions });
                     log.order.push(id.index());
                 }

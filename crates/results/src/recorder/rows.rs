@@ -46,7 +46,8 @@ pub(super) fn message<'a>(
     use Cell::{Count, Empty, Seconds, Text};
     let [received, fate, cause, place, hops, retransmissions] = match message.fate {
         Fate::Delivered { at, hops, retransmissions } => {
-            let (hops, again) = (Count(hops.into()), Count(retransmissions.into()));
+            let [hops, again] =
+                [hops, retransmissions].map(|it| it.map_or(Empty, |n| Count(n.into())));
             [Seconds(at), Text("delivered"), Empty, Empty, hops, again]
         }
         Fate::Lost { cause, place, .. } => {

@@ -41,8 +41,8 @@ impl Simulation {
     pub(super) fn deliver(
         &mut self,
         id: MessageId,
-        hops: u16,
-        retransmissions: u16,
+        hops: Option<u16>,
+        retransmissions: Option<u16>,
     ) -> Result<(), RunError> {
         let world = &mut self.world;
         let Some(Entry { record, payload }) = world.ledger.get(id) else { return Ok(()) };

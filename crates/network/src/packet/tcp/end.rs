@@ -144,7 +144,7 @@ impl End {
             self.messages.get_mut(self.delivered).filter(|m| m.end <= received)
         {
             let (id, retransmissions) = (message.envelope.id, message.retransmissions);
-            at.out.notices.push(Notice::Delivered { id, hops: journey.hops, retransmissions });
+            at.out.notices.push(Notice::delivered(id, journey.hops, retransmissions));
             if let Some(trail) = message.trail.take() {
                 trail.report_delivered(id, message.sent, at.now, at.out);
             }

@@ -232,6 +232,7 @@ impl Run {
             error: last_error,
             names,
         } = simulation.finish();
+        let cut_short = profiler.monitor().is_cut_short();
         profiler.monitor().enter(Part::Output);
         let recorder = (recorder as Box<dyn Any>).downcast::<RunRecorder>();
         let mut recorder = recorder.expect("`Study::start` made the recorder");
@@ -251,19 +252,19 @@ impl Run {
             .warnings
             .extend(warnings.into_iter().chain(federation_warnings.unwrap_or_default()));
         let mut outcome = Outcome { summary, timing, error };
-        outcome.settle_status(complete);
+        outcome.settle_status(complete, cut_short);
         if let Some(heading) = report
             && let Err(error) = heading.store_report(&outcome, charts.take(), &mut *store)
         {
             outcome.error.get_or_insert(error.into());
-            outcome.settle_status(complete);
+            outcome.settle_status(complete, cut_short);
         }
         // The order in which files are begun depends on when the charts are first stored.
         outcome.summary.files = store.files();
         outcome.summary.files.sort();
         if let Err(error) = store.file("summary.json", &to_json(&outcome.summary)) {
             outcome.error.get_or_insert(error.into());
-            outcome.settle_status(complete);
+            outcome.settle_status(complete, cut_short);
             // Without the figures of each flow and agent, it fits the room kept on a full disk.
             let (flows, agents) = Default::default();
             let short = Summary { flows, agents, ..outcome.summary.clone() };
@@ -288,11 +289,12 @@ impl ReportHeading {
 }
 
 impl Outcome {
-    fn settle_status(&mut self, complete: bool) {
+    fn settle_status(&mut self, complete: bool, cut_short: bool) {
         (self.summary.status, self.summary.error) = match &self.error {
             Some(RunError::Agent { agent, error, .. }) if error.is::<Interrupted>() => {
                 (Status::Interrupted, Some(format!("the run was stopped within agent `{agent}`")))
             }
+            Some(error) if cut_short => (Status::Interrupted, Some(error.to_string())),
             Some(error) => (Status::Failed, Some(error.to_string())),
             None if complete => (Status::Complete, None),
             None => (Status::Interrupted, Some("the run was stopped before its end".into())),

@@ -36,6 +36,7 @@ pub struct Monitor {
     now: AtomicU64,
     events: AtomicU64,
     interrupted: AtomicBool,
+    cut_short: AtomicBool,
 }
 
 impl Monitor {
@@ -88,5 +89,16 @@ impl Monitor {
     #[inline]
     pub fn is_interrupted(&self) -> bool {
         self.interrupted.load(Relaxed)
+    }
+
+    /// Notes that the interruption has ended a wait for another program. The error that follows
+    /// from that is no failure of the run.
+    pub fn note_cut_short(&self) {
+        self.cut_short.store(true, Relaxed);
+    }
+
+    /// Whether the interruption has ended a wait for another program.
+    pub fn is_cut_short(&self) -> bool {
+        self.cut_short.load(Relaxed)
     }
 }

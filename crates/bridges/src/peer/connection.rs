@@ -35,6 +35,7 @@ impl Patience {
         if waited >= self.timeout {
             Err(format!("did not {awaited} within {:?}", self.timeout))
         } else if waited >= GRACE && self.monitor.is_interrupted() {
+            self.monitor.note_cut_short();
             Err(format!("had yet to {awaited} when the run was stopped"))
         } else {
             Ok(())

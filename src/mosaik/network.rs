@@ -1,15 +1,15 @@
 //! The network as an event-based simulator: endpoints that send and receive lists of messages.
 
+mod news;
+
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU64;
 use std::sync::mpsc::{self, Receiver};
 
-use gridloom_bridges::mosaik::{Ticks, json};
-use gridloom_bridges::outsider::{Arrival, News, Outsider};
+use gridloom_bridges::mosaik::json;
+use gridloom_bridges::outsider::{Arrival, Outsider};
 use gridloom_core::input::unknown;
-use gridloom_core::network::LossCause;
-use gridloom_core::record::Fate;
-use gridloom_core::{AgentId, MessageId, Names, Payload, Placement, Sending, Time, Transport};
+use gridloom_core::{AgentId, MessageId, Payload, Placement, Sending, Transport};
 use serde_json::json;
 
 use super::infrastructure::Infrastructure;
@@ -41,13 +41,15 @@ struct Endpoint {
 }
 
 type Lists = BTreeMap<(AgentId, Output), Vec<Payload>>;
-type Field = (&'static str, Payload);
 
 #[derive(Default)]
 pub struct Network {
     looks_ahead: bool,
     /// Whether the scenario has agents of its own, which may write to endpoints before any input.
     has_agents: bool,
+    /// Whether news can come with no message under way: from those agents, from an attacker, or from
+    /// TCP, which may give up on a message that has arrived.
+    is_unforeseeable: bool,
     endpoints: BTreeMap<String, Endpoint>,
     infrastructure: Infrastructure,
     arrivals: Option<Receiver<Arrival>>,
@@ -67,7 +69,9 @@ impl Network {
     pub fn new(stepper: &Stepper, mut params: Keywords<'_>) -> Result<Network, String> {
         let looks_ahead = params.get("look_ahead")?.unwrap_or(false);
         params.finish()?;
-        Ok(Network { looks_ahead, has_agents: stepper.has_agents(), ..Network::default() })
+        let has_agents = stepper.has_agents();
+        let is_unforeseeable = has_agents || stepper.has_attackers;
+        Ok(Network { looks_ahead, has_agents, is_unforeseeable, ..Network::default() })
     }
 
     fn send(&mut self, stepper: &mut Stepper, from: &str, message: &Payload) -> Result<(), String> {
@@ -83,6 +87,8 @@ impl Network {
         let content = fields.raw("content").cloned().unwrap_or_default();
         let (size, transport) = (fields.get("size")?, fields.get("transport")?);
         let flow = fields.get::<String>("flow")?;
+        self.is_unforeseeable |= !self.endpoints.contains_key(to)
+            || transport.unwrap_or(self.endpoints[from].transport) != Transport::Udp;
         let sent = simulation.act_as(sender, |ctx| {
             let how = Sending { size, transport, flow: flow.map(|flow| ctx.flow(&flow)) };
             Ok(ctx.send_with(receiver, content, how))
@@ -95,95 +101,16 @@ impl Network {
                 }
             }
             // The endpoint has crashed or has no power, so the message never reaches the network.
-            Err(_) => {
-                let (now, node) = (simulation.now(), &self.endpoints[from].node);
-                let mut told = vec![("sender", from.into()), ("sent_s", now.secs_f64().into())];
-                told.extend(loss(now, LossCause::AgentDown, node));
-                self.tell(self.due(from, tick), sender, Output::Lost, Some(message.clone()), told);
-            }
+            Err(_) => self.tell_unsent(from, sender, message, simulation.now(), tick),
         }
         Ok(())
     }
 
-    /// Adds to the news what has arrived, failed or been lost.
-    fn gather(&mut self, stepper: &mut Stepper) -> Result<(), String> {
-        let (ticks, tick, simulation) = (stepper.ticks, stepper.tick(), stepper.simulation()?);
-        let arrivals: Vec<_> = self.arrivals.iter().flat_map(Receiver::try_iter).collect();
-        let (losses, names) = (simulation.take_losses(), simulation.names());
-        for Arrival { at, receiver: endpoint, news } in arrivals {
-            let name = names.agents.name(endpoint.index());
-            if ticks.round_up(at) < tick {
-                return Err(format!(
-                    "a message reached `{name}` at {at}, but mosaik's first step is at tick {tick}; \
-                     call `world.set_initial_event` for the network, with time 0"
-                ));
-            }
-            let due = self.due(name, tick);
-            match news {
-                News::Message(message) => {
-                    let mut told = heading(names, message.id(), message.sender(), endpoint);
-                    told.push(("sent_s", message.sent.secs_f64().into()));
-                    told.push(("received_s", at.secs_f64().into()));
-                    // Agents written for cosima look for the tick of arrival under this name.
-                    told.push(("sim_time", Ticks::write(tick)));
-                    let given = self.under_way.remove(&message.id());
-                    told.push(("content", message.payload));
-                    self.tell(due, endpoint, Output::Received, given, told);
-                }
-                News::Failure(failure) => {
-                    let mut told = heading(names, failure.message, endpoint, failure.receiver);
-                    told.push(("failed_s", at.secs_f64().into()));
-                    told.push(("cause", failure.cause.name().into()));
-                    let given = self.under_way.get(&failure.message).cloned();
-                    self.tell(due, endpoint, Output::Failed, given, told);
-                }
-            }
-        }
-        for lost in losses {
-            let (envelope, Fate::Lost { at, cause, place }) = (lost.envelope, lost.fate) else {
-                continue;
-            };
-            // A flood's datagrams have no sender.
-            let sender = Some(envelope.sender.index()).filter(|&at| at < names.agents.iter().len());
-            let sender = sender.map(|at| names.agents.name(at));
-            if let Some(sender) = sender.filter(|&name| self.endpoints.contains_key(name)) {
-                let mut told = heading(names, envelope.id, envelope.sender, envelope.receiver);
-                told.push(("sent_s", lost.sent.secs_f64().into()));
-                told.extend(loss(at, cause, names.nodes.name(place.index())));
-                let given = self.under_way.remove(&envelope.id);
-                self.tell(self.due(sender, tick), envelope.sender, Output::Lost, given, told);
-            }
-        }
-        Ok(())
-    }
-
-    /// When an endpoint puts out what has happened by `tick`.
-    fn due(&self, endpoint: &str, tick: u64) -> u64 {
-        let size = self.endpoints[endpoint].step_size;
-        size.map_or(tick, |size| tick.max(self.open_from).next_multiple_of(size.get()))
-    }
-
-    /// The first tick at which the run changes by itself, or news is due.
+    /// The first tick at which there may be news. Background traffic alone needs no step.
     fn next_tick(&self, stepper: &mut Stepper) -> Result<Option<u64>, String> {
-        Ok(stepper.next_tick()?.into_iter().chain(self.news.keys().next().copied()).min())
-    }
-
-    /// Adds to the news a message as it was `given`, with the fields that are `told` of it.
-    fn tell(
-        &mut self,
-        due: u64,
-        endpoint: AgentId,
-        output: Output,
-        given: Option<Payload>,
-        told: Vec<Field>,
-    ) {
-        let given = given.unwrap_or_default();
-        let own = given.fields().iter().map(|(name, value)| (name.as_str(), value.clone()));
-        let mut fields: Vec<_> =
-            own.filter(|(name, _)| told.iter().all(|(told, _)| told != name)).collect();
-        fields.extend(told);
-        let lists = self.news.entry(due).or_default();
-        lists.entry((endpoint, output)).or_default().push(json::map(fields));
+        let is_idle = self.under_way.is_empty() && !self.is_unforeseeable;
+        let next = stepper.next_tick()?.map(|next| if is_idle { stepper.last() } else { next });
+        Ok(next.into_iter().chain(self.news.keys().next().copied()).min())
     }
 
     /// Runs on through the ticks at which mosaik promises no input, until one has news.
@@ -194,7 +121,7 @@ impl Network {
     ) -> Result<Option<u64>, String> {
         loop {
             let next = self.next_tick(stepper)?;
-            let Some(tick) = next.filter(|&tick| tick <= max_advance && stepper.may_skip(tick))
+            let Some(tick) = next.filter(|&tick| tick <= max_advance && tick < stepper.last())
             else {
                 return Ok(next);
             };
@@ -206,16 +133,6 @@ impl Network {
             }
         }
     }
-}
-
-fn heading(names: &Names, id: MessageId, sender: AgentId, receiver: AgentId) -> Vec<Field> {
-    let name = |agent: AgentId| names.agents.name(agent.index()).into();
-    let id = Payload::Int(id.0.cast_signed());
-    vec![("message_id", id), ("sender", name(sender)), ("receiver", name(receiver))]
-}
-
-fn loss(at: Time, cause: LossCause, place: &str) -> [Field; 3] {
-    [("lost_s", at.secs_f64().into()), ("cause", cause.name().into()), ("place", place.into())]
 }
 
 impl Models for Network {
@@ -303,6 +220,7 @@ impl Models for Network {
             .partition(|input| (input.entity, input.attribute) == (INFRASTRUCTURE_ID, "change"));
         for input in changes {
             for change in input.items() {
+                self.is_unforeseeable |= change.get("compromise").is_some();
                 let changed = self.infrastructure.change(stepper.simulation()?, change);
                 changed.map_err(|why| input.blame(why))?;
             }

@@ -10,6 +10,8 @@ use crate::{Outcome, Run};
 pub struct Stepper {
     pub ticks: Ticks,
     pub warnings: Vec<String>,
+    /// Whether any of the scenario's events is a `compromise`.
+    pub has_attackers: bool,
     setup: Setup,
     run: Option<Run>,
     /// The tick that the run is at.
@@ -35,11 +37,12 @@ impl Stepper {
         if !setup.scenario.table().contains_key("duration") {
             return Err("give mosaik's `until`, or a `scenario` with a `duration`".into());
         }
-        let duration = setup.scenario.spec().map_err(|error| error.to_string())?.duration;
-        let last = ticks.round_up(duration).saturating_sub(1);
+        let spec = setup.scenario.spec().map_err(|error| error.to_string())?;
+        let last = ticks.round_up(spec.duration).saturating_sub(1);
         Ok(Stepper {
             ticks,
             warnings: Vec::new(),
+            has_attackers: spec.event.iter().any(|event| event.compromise.is_some()),
             setup,
             run: None,
             tick: 0,
@@ -122,9 +125,9 @@ impl Stepper {
         Ok((next <= self.last && !is_complete).then_some(next))
     }
 
-    /// Whether the run may pass through a tick without a step at it.
-    pub fn may_skip(&self, tick: u64) -> bool {
-        tick < self.last
+    /// The last tick, which the run must not pass without a step.
+    pub fn last(&self) -> u64 {
+        self.last
     }
 
     /// Notes the step that mosaik is asked for.

@@ -143,6 +143,28 @@ fn looking_ahead_skips_idle_ticks_but_never_passes_max_advance_or_an_arrival() {
 }
 
 #[test]
+fn background_traffic_needs_steps_only_while_news_may_come() {
+    let traffic = json!([{ "name": "t", "from": "x", "to": "y", "size": 1, "every": "1ms" }]);
+    let replay = json!({ "compromise": { "node": "a", "replay": "5ms" } });
+    let mut by_tcp = send("a", "b");
+    by_tcp["a"]["send"]["agents.0"][0]["transport"] = "tcp".into();
+    let mut raising = send("a", "b");
+    raising["infrastructure"] = change(replay.clone())["infrastructure"].take();
+    for (events, inputs, next) in [
+        (json!([]), send("a", "b"), 99),
+        (json!([]), by_tcp, 3),
+        (json!([replay]), send("a", "b"), 3),
+        (json!([]), raising, 3),
+    ] {
+        let set = json!({ "traffic": traffic, "event": events });
+        let mut sim = Called::network("2ms", json!({ "set": set }));
+        assert_eq!(sim.step(0, inputs, 100).unwrap(), 1);
+        sim.step(1, json!({}), 100).unwrap();
+        assert_eq!(sim.step(2, json!({}), 100).unwrap(), next);
+    }
+}
+
+#[test]
 fn a_disconnected_or_crashed_endpoint_loses_messages_visibly_until_it_is_back() {
     let mut sim = Called::network("0s", json!({}));
     let mut fate_after = |tick, what| {

@@ -68,7 +68,16 @@ def broker_misses_a_federate(stage: Stage) -> str:
     """The broker's own time-out comes first, and its error has only a number for the culprit."""
     stage.federate(broker="--federates=2 --tick=1s --timeout=3s")
     stage.federate(endpoints=OUT, steps=[order(0.5, 800), [1, "sleep", 1], [1, "die"]])
-    return failed(stage.ended(stage.run("study", GUEST)), "`controller` does not answer", 1)
+    run = stage.ended(stage.run("study", GUEST, "helics.timeout=8s"))
+    return failed(run, "`controller` does not answer", 1)
+
+
+def leaves_early(stage: Stage) -> str:
+    """A Python federate disconnects in good order even after an exception."""
+    stage.federate(endpoints=OUT, steps=[[1, "no_such_action"]])
+    warnings = stage.ended(stage.run("study", STUDY)).json("summary").get("warnings", [""])
+    expect("`controller` left before the end" in warnings[0], warnings)
+    return f"a warning: {warnings[0]}"
 
 
 def interrupted(stage: Stage) -> str:
@@ -143,6 +152,7 @@ CASES: dict[str, Callable[[Stage], str]] = {
     "a federate dies": after_an_order("`controller` does not answer", ["die"], IMPATIENT),
     "a federate stalls": after_an_order("`controller` stays at 1 s", ["sleep", 60], IMPATIENT),
     "a federate fails": after_an_order("out of coal", ["fail", "out of coal"]),
+    "a federate leaves early": leaves_early,
     "the broker dies": broker_dies,
     "the broker misses a federate": broker_misses_a_federate,
     "one run fails the other": one_run_fails_the_other,

@@ -130,7 +130,7 @@ def values_keep_their_stamps(stage: Stage, core: str) -> str:
 
 def a_year_is_exact(stage: Stage) -> str:
     late = 31_000_000.25
-    stage.federate(endpoints=["controller/out"], steps=[order(late, 800)], end=late + 1)
+    stage.federate(endpoints=["controller/out"], steps=[order(late, 800)], end=365 * 86_400)
     run = stage.completed(stage.run("study", STUDY, "duration=365d"))
     expect(actions(run) == [(31_000_000_250_000_000 + crossing_ns(35), 800)], actions(run))
     return "an arrival on day 359 exact"

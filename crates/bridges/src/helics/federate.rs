@@ -13,7 +13,7 @@ use self::inbox::Inbox;
 use self::outbox::Outbox;
 use super::link::Link;
 use super::plan::{Plan, Wiring};
-use super::session::Grant;
+use super::session::{Grant, Setup};
 
 /// A run's place in a federation. Dropped before it has [left](Self::leave), it fails the others.
 pub struct Federate {
@@ -24,6 +24,7 @@ pub struct Federate {
     granted: Time,
     requested: Time,
     synchronisations: u64,
+    departed: Vec<String>,
     leaving: bool,
     warnings: Vec<String>,
 }
@@ -54,6 +55,7 @@ impl Federate {
             granted: Time::ZERO,
             requested: Time::ZERO,
             synchronisations: 0,
+            departed: Vec::new(),
             leaving: false,
             warnings: Vec::new(),
         }
@@ -75,19 +77,31 @@ impl Federate {
         let now = simulation.now();
         if self.settled() <= now {
             if !self.link.is_waiting() {
-                // Nothing leaves sooner than this, unless input comes, which cuts the grant short.
-                let quiet = self.wiring.departure(self.next_time(simulation));
-                let mut request = self.outbox.take(self.granted);
-                let enough = self.wiring.base.grant_for(end);
-                self.requested = quiet.min(self.outbox.next_value()).min(enough);
-                request.seconds = Some(self.requested.secs_f64());
-                self.link.request(request);
+                self.request(simulation, end);
             }
             if let Poll::Ready(grant) = self.link.poll(longest).map_err(failed(now))? {
                 self.accept(grant).map_err(failed(now))?;
             }
         }
         Ok((self.settled() > now).then(|| self.settled().min(end)))
+    }
+
+    fn request(&mut self, simulation: &Simulation, end: Time) {
+        let (mut request, base) = (self.outbox.take(self.granted), self.wiring.base);
+        // Nothing leaves sooner than this, unless input comes, which cuts the grant short.
+        let quiet = self.wiring.departure(self.next_time(simulation));
+        self.requested = quiet.min(self.outbox.next_value()).min(base.grant_for(end));
+        // Under global timing nobody is ahead, so who is gone just before the end has left early.
+        let roll_call = base.round_up(simulation.duration()).saturating_sub(base.tick * 2);
+        let Setup { federates, global_time, .. } = *self.link.setup;
+        if federates.is_some()
+            && global_time
+            && (self.granted + Time::TICK..=self.requested).contains(&roll_call)
+        {
+            (self.requested, request.roll_call) = (roll_call, true);
+        }
+        request.seconds = Some(self.requested.secs_f64());
+        self.link.request(request);
     }
 
     /// Everything stamped before this has come.
@@ -101,6 +115,9 @@ impl Federate {
         let grant = grant
             .ok_or_else(|| format!("{} has ended the federation", self.link.setup.broker()))?;
         let granted = self.wiring.base.read(grant.seconds);
+        if !grant.departed.is_empty() {
+            self.departed.clone_from(&grant.departed);
+        }
         self.inbox.add(grant, self.settled(), &self.wiring)?;
         self.granted = granted;
         self.synchronisations += 1;
@@ -150,6 +167,12 @@ impl Federate {
         self.link.fail(&format!("its run was interrupted at {now}"));
         let version = self.link.contacts.version.get().cloned().unwrap_or_default();
         self.warnings.extend(self.inbox.warning());
+        self.warnings.extend(self.departed.iter().map(|name| {
+            format!(
+                "the federate `{name}` left before the end of this run; its last values held, and \
+                 later messages for it vanished"
+            )
+        }));
         (Membership { version, synchronisations: self.synchronisations }, self.warnings)
     }
 }

@@ -44,6 +44,8 @@ pub(super) struct Request {
     /// By endpoint.
     pub messages: Vec<(usize, Parcel)>,
     pub seconds: Option<f64>,
+    /// Whether the grant is to say who has left.
+    pub roll_call: bool,
 }
 
 /// The time granted, and what has come.
@@ -54,6 +56,7 @@ pub(super) struct Grant {
     pub values: Vec<(usize, f64, f64)>,
     /// By endpoint.
     pub messages: Vec<(usize, Parcel)>,
+    pub departed: Vec<String>,
 }
 
 /// What other threads may use of a session, once it is there.
@@ -105,7 +108,10 @@ pub(super) fn serve(
         contacts.failure.get().map_or(Ok(()), |why| Err(why.clone()))?;
         setup.enter(&core, member)?;
         for request in requests {
-            let Some(grant) = setup.exchange(api, member, &request)? else { break };
+            let Some(mut grant) = setup.exchange(api, member, &request)? else { break };
+            if request.roll_call {
+                grant.departed = federates(&core.ask("root", "current_state"), false);
+            }
             let _ = grants.send(Ok(grant));
         }
         Ok(())
@@ -157,9 +163,10 @@ impl Setup {
         let ms = (self.timeout + HEAD_START).as_millis();
         let common = format!("--loglevel=no_print --timeout={ms}ms --querytimeout={ms}ms");
         if let Some(federates) = self.federates {
+            // The broker gives up on a core after one tick, whatever its `--timeout`.
             let timing = if self.global_time { "--globaltime" } else { "" };
             let options = format!(
-                "{common} {timing} --networktimeout=1s --federates={federates} --terminate_on_error \
+                "{common} {timing} --tick={ms}ms --networktimeout=1s --federates={federates} --terminate_on_error \
                  --local_interface={host} --port={port} --reuse_address"
             );
             let broker = Hub::broker(api, self.kind(), &options).map_err(|why| {
@@ -279,6 +286,16 @@ impl Setup {
         }
         Ok(Some(grant))
     }
+}
+
+/// The names, in order, of the federates in a broker's `current_state` that are present or not.
+pub(super) fn federates(overview: &serde_json::Value, present: bool) -> Vec<String> {
+    let all = overview["federates"].as_array().into_iter().flatten();
+    let chosen = all.filter(|it| (it["state"] != "disconnected") == present);
+    let mut names: Vec<_> =
+        chosen.filter_map(|it| Some(it["attributes"]["name"].as_str()?.to_owned())).collect();
+    names.sort();
+    names
 }
 
 fn reported(why: String) -> String {

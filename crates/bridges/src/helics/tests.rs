@@ -100,7 +100,7 @@ fn racing(
                 messages.reverse();
             }
             grants
-                .send(Ok(Grant { seconds: granted.secs_f64(), values: Vec::new(), messages }))
+                .send(Ok(Grant { seconds: granted.secs_f64(), messages, ..Grant::default() }))
                 .unwrap();
         }
     }

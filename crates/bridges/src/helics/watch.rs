@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::api::Hub;
-use super::session::{Contacts, Setup};
+use super::session::{Contacts, Setup, federates};
 
 /// The pause before each round of questions.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -84,9 +84,7 @@ struct Asker {
 impl Asker {
     fn round(&self, hub: &Hub) -> Option<()> {
         let overview = self.ask(hub, self.setup.broker(), "root", "current_state")?;
-        let members = overview["federates"].as_array()?.iter();
-        let present = members.filter(|it| it["state"] != "disconnected");
-        let names: Vec<_> = present.filter_map(|it| it["attributes"]["name"].as_str()).collect();
+        let names = federates(&overview, true);
         let (state, verdict) = match overview["state"] == "operating" {
             true => self.look_at_clocks(hub, &names)?,
             false => (names.join(" "), self.who_is_awaited(&names)),
@@ -99,7 +97,7 @@ impl Asker {
         })
     }
 
-    fn who_is_awaited(&self, names: &[&str]) -> String {
+    fn who_is_awaited(&self, names: &[String]) -> String {
         let joined = some_of(names.iter().map(|name| format!("`{name}`")).collect());
         match self.setup.federates {
             Some(all) if names.len() < all as usize => {
@@ -110,14 +108,14 @@ impl Asker {
     }
 
     /// While this federate waits, only the time that it is allowed counts as progress.
-    fn look_at_clocks(&self, hub: &Hub, names: &[&str]) -> Option<(String, String)> {
+    fn look_at_clocks(&self, hub: &Hub, names: &[String]) -> Option<(String, String)> {
         let (mut own, mut all, mut busy) = (None, String::new(), Vec::new());
-        for &name in names {
+        for name in names {
             let who = format!("the federate `{name}`");
             let clock = self.ask(hub, who.clone(), name, "current_time")?;
             let Some(granted) = clock["granted_time"].as_f64() else { continue };
             all += &format!("{granted} ");
-            if name == self.setup.name {
+            if *name == self.setup.name {
                 own = Some(clock["allow"].to_string());
             } else if granted < 0.0 {
                 busy.push(format!("{who} does not enter executing mode"));

@@ -39,7 +39,7 @@ impl Outbox {
     pub fn take(&mut self, granted: Time) -> Request {
         let due = self.values.partition_point(|value| value.0 <= granted);
         let values = self.values.drain(..due).map(|(_, index, value)| (index, value)).collect();
-        Request { values, messages: std::mem::take(&mut self.messages), seconds: None }
+        Request { values, messages: std::mem::take(&mut self.messages), ..Request::default() }
     }
 
     /// Takes what the instant `at`, which has just ended, gives out.

@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""The CPU time of one HELICS synchronisation in gridloom, beside that of a bare C federate.
+
+Both ask for one time after another, from a broker in their own process, over ZeroMQ on loopback.
+The cost of starting and ending is taken out by running at two lengths. Needs `cc` and `helics`.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import distribution
+from pathlib import Path
+
+from measure import GRIDLOOM, ROOT, cost
+
+sys.path.append(str(ROOT / "validation"))
+from helics_stage import free_ports
+
+LENGTHS = (1000, 11_000)
+REPEATS = 3
+
+# The CPU time and the number of synchronisations.
+Measured = tuple[float, int]
+
+
+def bare(program: Path, global_time: bool, steps: int) -> Measured:
+    timing = "--globaltime" if global_time else ""
+    return cost([program, str(free_ports()), timing, str(steps)]).cpu_s, steps
+
+
+def coupled(gridloom: Path, folder: Path, global_time: bool, steps: int) -> Measured:
+    (folder / "study.toml").write_text(f"""
+        duration = "{steps}s"
+        record = {{ every = "1s", report = false }}
+        [helics]
+        broker = "127.0.0.1:{free_ports()}"
+        federates = 1
+        global_time = {str(global_time).lower()}
+        agents = "*"
+        [[traffic]]
+        name = "tick"
+        from = "here"
+        to = "there"
+        every = "1s"
+        size = 10""")
+    spent = cost([gridloom, "run", folder / "study.toml", "--out", folder / "out", "--force"])
+    timing = json.loads((folder / "out/timing.json").read_text())
+    return spent.cpu_s, timing["helics"]["synchronisations"]
+
+
+def microseconds_each(run: Callable[[int], Measured]) -> float:
+    (short_s, few), (long_s, many) = (min(run(n) for _ in range(REPEATS)) for n in LENGTHS)
+    return (long_s - short_s) / (many - few) * 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gridloom", type=Path, default=GRIDLOOM)
+    gridloom = parser.parse_args().gridloom
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    wheel = Path(str(distribution("helics").locate_file("helics/install")))
+    library = next(wheel.glob("lib*/libhelics.so"))
+    with tempfile.TemporaryDirectory() as name:
+        folder, source = Path(name), ROOT / "benchmarks/helics_sync.c"
+        linking = [str(library), f"-Wl,-rpath,{library.parent}"]
+        cost(["cc", "-O2", source, f"-I{wheel}/include", *linking, "-o", folder / "bare"])
+        print("| Timing | HELICS from C | gridloom | Ratio |\n|---|---|---|---|")
+        for timing, is_global in [("global", True), ("distributed", False)]:
+            own = microseconds_each(partial(bare, folder / "bare", is_global))
+            ours = microseconds_each(partial(coupled, gridloom, folder, is_global))
+            print(f"| {timing} | {own:.0f} µs | {ours:.0f} µs | {ours / own:.2f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """The CPU time of one HELICS synchronisation in gridloom, beside that of a bare C federate.
 
-Both ask for one time after another, from a broker in their own process, over ZeroMQ on loopback.
+Both host the broker and ask for one time after another, over ZeroMQ on loopback. An idle federate
+in another process, whose time is not counted, takes part in each grant.
 The cost of starting and ending is taken out by running at two lengths. Needs `cc` and `helics`.
 """
 
 import argparse
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -20,25 +22,25 @@ from measure import GRIDLOOM, ROOT, cost
 sys.path.append(str(ROOT / "validation"))
 from helics_stage import free_ports
 
-LENGTHS = (1000, 11_000)
+LENGTHS = (500, 3500)
 REPEATS = 3
 
 # The CPU time and the number of synchronisations.
 Measured = tuple[float, int]
 
 
-def bare(program: Path, global_time: bool, steps: int) -> Measured:
-    timing = "--globaltime" if global_time else ""
-    return cost([program, str(free_ports()), timing, str(steps)]).cpu_s, steps
+def bare(program: Path, global_time: bool, port: int, steps: int) -> Measured:
+    options = "-f2 --globaltime" if global_time else "-f2"
+    return cost([program, str(port), str(steps), options]).cpu_s, steps
 
 
-def coupled(gridloom: Path, folder: Path, global_time: bool, steps: int) -> Measured:
+def coupled(gridloom: Path, folder: Path, global_time: bool, port: int, steps: int) -> Measured:
     (folder / "study.toml").write_text(f"""
         duration = "{steps}s"
         record = {{ every = "1s", report = false }}
         [helics]
-        broker = "127.0.0.1:{free_ports()}"
-        federates = 1
+        broker = "127.0.0.1:{port}"
+        federates = 2
         global_time = {str(global_time).lower()}
         agents = "*"
         [[traffic]]
@@ -52,8 +54,16 @@ def coupled(gridloom: Path, folder: Path, global_time: bool, steps: int) -> Meas
     return spent.cpu_s, timing["helics"]["synchronisations"]
 
 
-def microseconds_each(run: Callable[[int], Measured]) -> float:
-    (short_s, few), (long_s, many) = (min(run(n) for _ in range(REPEATS)) for n in LENGTHS)
+def microseconds_each(program: Path, run: Callable[[int, int], Measured]) -> float:
+    def once(steps: int) -> Measured:
+        port = free_ports()
+        with subprocess.Popen([program, str(port), "0"]) as idle:
+            try:
+                return run(port, steps)
+            finally:
+                idle.kill()
+
+    (short_s, few), (long_s, many) = (min(once(n) for _ in range(REPEATS)) for n in LENGTHS)
     return (long_s - short_s) / (many - few) * 1e6
 
 
@@ -66,12 +76,13 @@ def main() -> None:
     library = next(wheel.glob("lib*/libhelics.so"))
     with tempfile.TemporaryDirectory() as name:
         folder, source = Path(name), ROOT / "benchmarks/helics_sync.c"
+        program = folder / "bare"
         linking = [str(library), f"-Wl,-rpath,{library.parent}"]
-        cost(["cc", "-O2", source, f"-I{wheel}/include", *linking, "-o", folder / "bare"])
+        cost(["cc", "-O2", source, f"-I{wheel}/include", *linking, "-o", program])
         print("| Timing | HELICS from C | gridloom | Ratio |\n|---|---|---|---|")
         for timing, is_global in [("global", True), ("distributed", False)]:
-            own = microseconds_each(partial(bare, folder / "bare", is_global))
-            ours = microseconds_each(partial(coupled, gridloom, folder, is_global))
+            own = microseconds_each(program, partial(bare, program, is_global))
+            ours = microseconds_each(program, partial(coupled, gridloom, folder, is_global))
             print(f"| {timing} | {own:.0f} µs | {ours:.0f} µs | {ours / own:.2f} |")
 
 

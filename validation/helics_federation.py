@@ -136,7 +136,7 @@ def a_year_is_exact(stage: Stage) -> str:
     return "an arrival on day 359 exact"
 
 
-def split_like_one(stage: Stage, count: int, delay_ns: int) -> str:
+def split_like_one(stage: Stage, count: int, delay_ns: int, global_time: bool = True) -> str:
     """In a ring, each run's dispatch orders the next one's load; many orders share an instant."""
     draw, names = random.Random(count), [f"run{index}" for index in range(count)]
     times = sorted(draw.randrange(30) * 10**7 + draw.randrange(3) for _ in range(100))
@@ -169,6 +169,7 @@ def split_like_one(stage: Stage, count: int, delay_ns: int) -> str:
             name = "{name}"
             broker = "{stage.address}"
             {f"federates = {count}" if index == 0 else ""}
+            global_time = {str(global_time).lower()}
             delay = "{delay_ns}ns"
             receiver = [{{ name = "plant", node = "plant" }}]
             remote = [
@@ -279,6 +280,7 @@ CASES: dict[str, Case] = {
     "two runs, delay 2 ns": partial(split_like_one, count=2, delay_ns=2),
     "two runs, delay 2 ms": partial(split_like_one, count=2, delay_ns=2_000_000),
     "three runs, delay 2 ns": partial(split_like_one, count=3, delay_ns=2),
+    "two runs, distributed timing": partial(split_like_one, count=2, delay_ns=2, global_time=False),
     "a feeder below another": feeder_head,
     "in real time": paced_like_unpaced,
     "a slow federate": slow_is_not_stalled,
@@ -303,7 +305,7 @@ def main() -> None:
     cases = {name: case for name, case in CASES.items() if args.only in name}
     failed = 0
     # Most cases mostly wait.
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(6) as pool:
         results = pool.map(partial(attempt, args.gridloom.resolve()), cases.values())
         for name, (passed, text) in zip(cases, results, strict=True):
             print(f"{name:36} {'ok' if passed else 'FAILED':6} {text}", flush=True)

@@ -3,6 +3,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use libloading::Library;
 
@@ -21,8 +22,8 @@ const VALUE_HEADER: usize = 8;
 #[repr(transparent)]
 struct Handle(*mut c_void);
 
-// SAFETY: no object belongs to a thread. Cores and brokers may be called from several at once;
-// a `Member` is not `Sync`.
+// SAFETY: no object belongs to a thread. Cores and brokers may be called from several at once, and
+// a `Bell` only queues a message with its core; a `Member` is not `Sync`.
 unsafe impl Send for Handle {}
 unsafe impl Sync for Handle {}
 
@@ -91,6 +92,7 @@ functions! {
     helicsEndpointSubscribe(Handle, Text, Out);
     helicsEndpointGetMessage(Handle) -> Handle;
     helicsEndpointSendMessage(Handle, Handle, Out);
+    helicsEndpointSendBytesTo(Handle, *const u8, c_int, Text, Out);
     helicsFederateCreateMessage(Handle, Out) -> Handle;
     helicsMessageSetDestination(Handle, Text, Out);
     helicsMessageSetOriginalSource(Handle, Text, Out);
@@ -265,6 +267,7 @@ pub(super) struct Member {
     publications: Vec<Handle>,
     inputs: Vec<Handle>,
     endpoints: Vec<Handle>,
+    bell: Arc<Mutex<Option<Handle>>>,
     one_thread: std::marker::PhantomData<*const ()>,
 }
 
@@ -283,8 +286,8 @@ impl Member {
         };
         let handle = create();
         call!(api, helicsFederateInfoFree(info));
-        let (publications, inputs, endpoints, one_thread) = Default::default();
-        Ok(Member { api, handle: handle?, publications, inputs, endpoints, one_thread })
+        let (publications, inputs, endpoints, bell, one_thread) = Default::default();
+        Ok(Member { api, handle: handle?, publications, inputs, endpoints, bell, one_thread })
     }
 
     pub fn add_publication(&mut self, name: &str, unit: &str) -> Result<(), String> {
@@ -320,6 +323,14 @@ impl Member {
             self.api,
             helicsEndpointSubscribe(self.endpoints[self.endpoints.len() - 1], text.as_ptr())
         )
+    }
+
+    /// Adds an endpoint that another thread can send to from itself.
+    pub fn add_bell(&mut self, name: &str) -> Result<Bell, String> {
+        self.add_endpoint(name)?;
+        let endpoint = Some(self.endpoints[self.endpoints.len() - 1]);
+        *self.bell.lock().unwrap_or_else(PoisonError::into_inner) = endpoint;
+        Ok(Bell { api: self.api, endpoint: self.bell.clone(), name: c(name) })
     }
 
     /// The type and the unit of what an input is connected to.
@@ -391,6 +402,25 @@ impl Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
+        self.bell.lock().unwrap_or_else(PoisonError::into_inner).take();
         call!(self.api, helicsFederateDestroy(self.handle));
+    }
+}
+
+/// Cuts a [`Member`]'s request short with an empty message to itself, for as long as it exists.
+pub(super) struct Bell {
+    api: &'static Api,
+    endpoint: Arc<Mutex<Option<Handle>>>,
+    name: CString,
+}
+
+impl Bell {
+    pub fn ring(&self) {
+        if let Some(endpoint) = *self.endpoint.lock().unwrap_or_else(PoisonError::into_inner) {
+            let _ = attempt!(
+                self.api,
+                helicsEndpointSendBytesTo(endpoint, [0].as_ptr(), 0, self.name.as_ptr())
+            );
+        }
     }
 }

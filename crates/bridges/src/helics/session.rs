@@ -4,12 +4,12 @@
 use std::net::{TcpStream, ToSocketAddrs};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use gridloom_core::input::unknown;
 
-use super::api::{Api, Hub, Member, Parcel};
+use super::api::{Api, Bell, Hub, Member, Parcel};
 use super::spec::CoreType;
 
 /// All that joining needs.
@@ -65,6 +65,9 @@ pub(super) struct Contacts {
     pub version: OnceLock<String>,
     pub broker: OnceLock<Weak<Hub>>,
     pub core: OnceLock<Weak<Hub>>,
+    pub bell: OnceLock<Bell>,
+    /// The simulated microsecond in which it was last rung, and how often.
+    pub rings: Mutex<(u64, u32)>,
     /// Why the run has given up.
     pub failure: OnceLock<String>,
 }
@@ -106,7 +109,7 @@ pub(super) fn serve(
                 format!("cannot join {} as `{}`: {why}", setup.broker(), setup.name)
             })?);
         contacts.failure.get().map_or(Ok(()), |why| Err(why.clone()))?;
-        setup.enter(&core, member)?;
+        setup.enter(&core, member, contacts)?;
         for request in requests {
             let Some(mut grant) = setup.exchange(api, member, &request)? else { break };
             if request.roll_call {
@@ -202,8 +205,8 @@ impl Setup {
         Ok(())
     }
 
-    fn enter(&self, core: &Hub, member: &mut Member) -> Result<(), String> {
-        self.register(member).and_then(|()| member.initialise()).map_err(reported)?;
+    fn enter(&self, core: &Hub, member: &mut Member, contacts: &Contacts) -> Result<(), String> {
+        self.register(member, contacts).and_then(|()| member.initialise()).map_err(reported)?;
         self.check_connections(core, member)?;
         // A federate that reads at time 0 gets the snapshot from which the run starts.
         let mut values = self.first_values.iter().enumerate();
@@ -211,12 +214,22 @@ impl Setup {
         published.and_then(|()| member.execute()).map_err(reported)
     }
 
-    fn register(&self, member: &mut Member) -> Result<(), String> {
+    fn register(&self, member: &mut Member, contacts: &Contacts) -> Result<(), String> {
         self.publications.iter().try_for_each(|it| member.add_publication(&it.name, it.unit))?;
         self.endpoints.iter().try_for_each(|name| member.add_endpoint(name))?;
         self.subscriptions.iter().enumerate().try_for_each(|(index, it)| {
             member.add_subscription(&it.name, &format!("{}:subscription{index}", self.name))
-        })
+        })?;
+        if self.listens() {
+            let bell = member.add_bell(&format!("{}:bell", self.name))?;
+            contacts.bell.get_or_init(|| bell);
+        }
+        Ok(())
+    }
+
+    /// Whether anything can come in. If not, it waits for nobody.
+    fn listens(&self) -> bool {
+        !(self.endpoints.is_empty() && self.subscriptions.is_empty())
     }
 
     /// HELICS itself lets a name that nobody has registered pass with a warning.
@@ -283,6 +296,9 @@ impl Setup {
                 })?;
                 grant.values.push((index, parcel.seconds, value));
             }
+        }
+        if self.listens() {
+            received(self.endpoints.len() + self.subscriptions.len()).for_each(drop);
         }
         Ok(Some(grant))
     }

@@ -130,7 +130,7 @@ fn neither_races_nor_slices_change_what_comes_out() {
     }
 }
 
-/// The error of a run whose third request gets `answer`.
+/// The error of a run whose requests beyond 10 ms get `answer`.
 fn error_after(answer: fn(f64) -> Option<Grant>) -> String {
     let (mut federate, mut simulation) = federate(move |requests, grants| {
         for (index, request) in requests.iter().enumerate() {

@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::api::Hub;
+use super::api::{Bell, Hub};
 use super::session::{Contacts, Setup, federates};
 
 /// The pause before each round of questions.
 const PAUSE: Duration = Duration::from_millis(250);
 /// A core answers by itself, however busy its federate is. One that takes this long is gone.
 const SILENCE: Duration = Duration::from_secs(2);
+/// Each early grant is a nanosecond of progress, which must not keep the time-out off for ever.
+const MOST_RINGS: u32 = 16;
 /// Of the federates at fault, only so many are named.
 const MOST_NAMED: usize = 5;
 
@@ -33,10 +35,11 @@ impl Watch {
         let (moved, verdict) = (Instant::now(), format!("{} does not answer", setup.broker()));
         let findings = Findings { state: String::new(), moved, asked: None, verdict };
         let shared = Arc::new(Mutex::new(findings));
-        let asker = Asker { setup, findings: Arc::downgrade(&shared) };
+        let findings = Arc::downgrade(&shared);
+        let mut asker = Asker { setup, contacts, findings, idle_at: None };
         std::thread::spawn(move || {
             while asker.findings.strong_count() > 0 {
-                contacts.hub().and_then(|hub| asker.round(&hub));
+                asker.contacts.hub().and_then(|hub| asker.round(&hub));
                 std::thread::sleep(PAUSE);
             }
         });
@@ -78,11 +81,14 @@ fn lock(findings: &Mutex<Findings>) -> MutexGuard<'_, Findings> {
 
 struct Asker {
     setup: Arc<Setup>,
+    contacts: Arc<Contacts>,
     findings: Weak<Mutex<Findings>>,
+    /// Every federate's time, if in the last round all of them were waiting.
+    idle_at: Option<String>,
 }
 
 impl Asker {
-    fn round(&self, hub: &Hub) -> Option<()> {
+    fn round(&mut self, hub: &Hub) -> Option<()> {
         let overview = self.ask(hub, self.setup.broker(), "root", "current_state")?;
         let names = federates(&overview, true);
         let (state, verdict) = match overview["state"] == "operating" {
@@ -108,7 +114,7 @@ impl Asker {
     }
 
     /// While this federate waits, only the time that it is allowed counts as progress.
-    fn look_at_clocks(&self, hub: &Hub, names: &[String]) -> Option<(String, String)> {
+    fn look_at_clocks(&mut self, hub: &Hub, names: &[String]) -> Option<(String, String)> {
         let (mut own, mut all, mut busy) = (None, String::new(), Vec::new());
         for name in names {
             let who = format!("the federate `{name}`");
@@ -116,7 +122,7 @@ impl Asker {
             let Some(granted) = clock["granted_time"].as_f64() else { continue };
             all += &format!("{granted} ");
             if *name == self.setup.name {
-                own = Some(clock["allow"].to_string());
+                own = Some((granted, clock["allow"].to_string()));
             } else if granted < 0.0 {
                 busy.push(format!("{who} does not enter executing mode"));
             } else if clock["exec"].as_f64() <= Some(granted)
@@ -125,9 +131,28 @@ impl Asker {
                 busy.push(format!("{who} stays at {granted} s"));
             }
         }
+        let was_idle_at =
+            std::mem::replace(&mut self.idle_at, busy.is_empty().then(|| all.clone()));
+        if let Some((granted, _)) =
+            own.as_ref().filter(|_| was_idle_at.is_some() && was_idle_at == self.idle_at)
+        {
+            self.break_deadlock(*granted);
+        }
         let verdict =
             if busy.is_empty() { "all wait for each other".into() } else { some_of(busy) };
-        Some((own.unwrap_or(all), verdict))
+        Some((own.map_or(all, |(_, allowed)| allowed), verdict))
+    }
+
+    /// With distributed timing, a federate of HELICS 3.6.1 that hears from the broker before it
+    /// hears from itself never passes on its new state. An early grant starts the exchange anew, and
+    /// changes no result. A deadlock that this does not cure is left to the time-out.
+    fn break_deadlock(&self, granted_s: f64) {
+        let microsecond = (granted_s * 1e6) as u64;
+        let mut rings = self.contacts.rings.lock().unwrap_or_else(PoisonError::into_inner);
+        *rings = (microsecond, if rings.0 == microsecond { rings.1 + 1 } else { 1 });
+        if rings.1 <= MOST_RINGS {
+            self.contacts.bell.get().map(Bell::ring);
+        }
     }
 
     /// Gives nothing once somebody has been silent, who then stays on record.

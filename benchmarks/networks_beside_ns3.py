@@ -2,20 +2,19 @@
 """Time the network cases in gridloom and in ns-3: CPU time of the whole process, best of several.
 
 gridloom writes no report and no message file. ns-3 is Debian's package; its time leaves out the
-driver's compilation and the Python that reads the scenario and chooses the routes.
+driver's compilation and the Python that reads the scenario.
 """
 
 import argparse
 import csv
-import resource
-import subprocess
 import sys
 import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
+from measure import GRIDLOOM, ROOT, cost
+
 sys.path.insert(0, str(ROOT / "validation" / "peers" / "ns3"))
 
 from plan import Plan  # noqa: E402
@@ -38,26 +37,16 @@ def technology(scenario: dict[str, Any]) -> Technology:
     return Technology(100, 1.7) if "wifi" in scenario["network"] else Technology(40, 2.2)
 
 
-def cpu_seconds(command: list[str | Path], standard_input: str = "") -> float:
-    """User and system time of one run of a program."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, input=standard_input, text=True, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def time_gridloom(gridloom: Path, scenario: Path) -> float:
     with tempfile.TemporaryDirectory() as folder:
         quiet = ["--set", "record.report=false", "--set", "record.messages=false"]
-        return cpu_seconds([gridloom, "run", scenario, "--out", Path(folder, "out"), *quiet])
+        return cost([gridloom, "run", scenario, "--out", Path(folder, "out"), *quiet]).cpu_s
 
 
 def time_ns3(scenario: dict[str, Any]) -> float:
     driver, plan = build_driver(), str(Plan(scenario, None))
     with tempfile.TemporaryDirectory() as folder:
-        return cpu_seconds(
-            [driver, Path(folder, "messages.csv"), Path(folder, "timing.json")], plan
-        )
+        return cost([driver, Path(folder, "messages.csv"), Path(folder, "timing.json")], plan).cpu_s
 
 
 def recorded_ns3(case: str) -> float:
@@ -69,7 +58,7 @@ def recorded_ns3(case: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="by default all")
-    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=GRIDLOOM)
     parser.add_argument("--repeats", type=int, default=3, help="runs of each side (default 3)")
     parser.add_argument(
         "--recorded", action="store_true", help="take ns-3's times from reference.tsv instead"

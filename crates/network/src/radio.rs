@@ -17,7 +17,7 @@ pub use propagation::{Fading, FadingModel, Propagation, PropagationModel, Propag
 pub(crate) use spatial_grid::SpatialGrid;
 
 /// The powers that a radio or a jammer can have.
-pub const TX_POWERS_DBM: std::ops::RangeInclusive<f64> = -100.0..=100.0;
+pub(crate) const TX_POWERS_DBM: std::ops::RangeInclusive<f64> = -100.0..=100.0;
 
 /// A ratio of powers from decibels, or milliwatts from dBm.
 #[inline]

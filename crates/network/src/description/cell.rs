@@ -105,10 +105,10 @@ fn check_uplink_access(spec: &CellSpec, waveform: &Waveform, key: &Key) -> Resul
 
 impl CellNetwork {
     /// The fewest resource blocks that carry data, besides headers, at the slowest coding.
-    pub const LEAST_BLOCKS: u32 = 3;
+    pub(crate) const LEAST_BLOCKS: u32 = 3;
 
     /// The greatest timing advance (TS 36.213, clause 4.2.3) makes up for this distance.
-    pub const FARTHEST_METRES: f64 = 100e3;
+    pub(crate) const FARTHEST_METRES: f64 = 100e3;
 
     /// Checks all of a table but who is in the cells.
     pub(crate) fn without_nodes(spec: &CellSpec, key: &Key) -> Result<CellNetwork, Fault> {

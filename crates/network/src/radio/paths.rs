@@ -73,18 +73,18 @@ impl Paths {
 
     /// [`fade`](Self::fade) in decibels.
     #[inline]
-    pub fn fade_db(&self, a: Position, b: Position, now: Time) -> f64 {
+    pub(crate) fn fade_db(&self, a: Position, b: Position, now: Time) -> f64 {
         self.fading().map_or(0.0, |_| super::to_db(self.fade(a, b, now)))
     }
 
     /// The most that fading adds, for finding who may be in earshot. Rayleigh fading exceeds it
     /// once in 22,000 fades.
-    pub fn highest_peak_db(&self) -> f64 {
+    pub(crate) fn highest_peak_db(&self) -> f64 {
         self.fading().map_or(0.0, |_| 10.0)
     }
 
     /// When the fade that holds at `now` ends; [`Time::MAX`] without fading.
-    pub fn next_fade(&self, now: Time) -> Time {
+    pub(crate) fn next_fade(&self, now: Time) -> Time {
         self.fading().map_or(Time::MAX, |f| f.coherence_time * (now / f.coherence_time + 1))
     }
 

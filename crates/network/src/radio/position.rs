@@ -11,7 +11,7 @@ pub struct Position(pub [f64; 3]);
 
 impl Position {
     /// Checks two or three coordinates as a scenario gives them.
-    pub fn from_coordinates(coordinates: &[f64]) -> Result<Position, String> {
+    pub(crate) fn from_coordinates(coordinates: &[f64]) -> Result<Position, String> {
         if !coordinates.iter().all(|x| x.abs() <= FARTHEST_METRES) {
             return Err(format!("a coordinate must be within {FARTHEST_METRES:e} metres of 0"));
         }
@@ -31,7 +31,7 @@ impl Position {
 
     /// The time that light takes, to the next whole nanosecond.
     #[inline]
-    pub fn flight_time(self, other: Position) -> Time {
+    pub(crate) fn flight_time(self, other: Position) -> Time {
         let nanos = self.distance(other) * (1.0 / LIGHT_METRES_PER_NANOSECOND);
         Time::from_nanos((nanos + 0.999_999) as i64 as u64)
     }

@@ -85,6 +85,23 @@ fn a_simulator_that_misbehaves_fails_the_run_by_name_and_the_others_are_stopped(
 }
 
 #[test]
+fn a_run_that_is_interrupted_while_a_simulator_stalls_has_not_failed() {
+    let (stalls, stalled) = std::sync::mpsc::channel();
+    let guest = Guest::of("time-based", move |_, wire| {
+        stalls.send(()).unwrap();
+        (wire.read().into(), out(1))
+    });
+    let study = with_feeder().parse(&(TOP.to_owned() + &guest.table("g", ""))).build().unwrap();
+    let monitor = study.monitor().clone();
+    std::thread::spawn(move || stalled.recv().map(|()| monitor.interrupt()));
+    let mut run = study.start(Box::new(Discard)).unwrap();
+    run.run_to_end(|_| {});
+    let summary = run.finish().summary;
+    assert_eq!(summary.status, Status::Interrupted);
+    assert!(summary.error.unwrap().contains("`g` had yet to answer"));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_program_that_is_missing_dies_or_never_connects_is_named_and_not_left_behind() {
     let scratch = with_feeder();

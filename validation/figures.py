@@ -108,8 +108,43 @@ def highest_loading() -> float:
     return float(max(loadings))
 
 
-def opendss_state() -> dict[str, float]:
-    voltages = [row["v_pu"] for row in node_rows() if row["v_pu"] and row["node"] <= 3]
+def unearthed_buses() -> set[str]:
+    """Those that lines do not join to a source, or to a winding with an earth or a neutral."""
+
+    def terminals() -> list[str]:
+        return [name.split(".")[0] for name in dss.CktElement.BusNames()]
+
+    earthed = {terminals()[0] for _ in dss.Vsources}
+    for unit in dss.Transformers:
+        nodes, each = dss.CktElement.NodeOrder(), dss.CktElement.NumConductors()
+        for winding, bus in enumerate(terminals()):
+            unit.Wdg(winding + 1)
+            used = 3 if unit.IsDelta() and each == 4 else each
+            if not set(nodes[winding * each :][:used]) <= {1, 2, 3}:
+                earthed.add(bus)
+    links = [set(terminals()) for kind in (dss.Lines, dss.Reactors) for _ in kind]
+    while reached := [link for link in links if link & earthed]:
+        links = [link for link in links if not link & earthed]
+        earthed.update(*reached)
+    return set(dss.Circuit.AllBusNames()) - earthed
+
+
+def judged_voltages(unearthed: set[str]) -> list[float]:
+    """To earth, or between the phases of an unearthed bus."""
+    phasors = dict(zip(dss.Circuit.AllNodeNames(), volts(), strict=True))
+    voltages = []
+    for row in node_rows():
+        bus, node = row["bus"], row["node"]
+        if row["v_pu"] and node <= 3 and bus not in unearthed:
+            voltages.append(row["v_pu"])
+        elif row["v_pu"] and node <= 3 and (other := phasors.get(f"{bus}.{node % 3 + 1}")):
+            own = phasors[f"{bus}.{node}"]
+            voltages.append(row["v_pu"] * abs(own - other) / abs(own) / 3**0.5)
+    return voltages
+
+
+def opendss_state(unearthed: set[str]) -> dict[str, float]:
+    voltages = judged_voltages(unearthed)
     loading = highest_loading()
     return {
         "v_min_pu": min(voltages),
@@ -128,6 +163,7 @@ def opendss_figures(feeder: Path, devices: Plan) -> dict[str, float]:
     with staged(feeder) as script:
         run(script, TIGHT_TOLERANCE)
         dss.Text.Command("set controlmode=off")
+        unearthed = unearthed_buses()
         for device, (load, kw, _) in devices.items():
             if device.endswith(".added"):
                 add_to_opendss(device, load, kw)
@@ -142,7 +178,7 @@ def opendss_figures(feeder: Path, devices: Plan) -> dict[str, float]:
                 else:
                     dss.Text.Command(f"edit {device} irradiance={factors[hour]}")
             dss.Solution.Solve()
-            states.append(opendss_state())
+            states.append(opendss_state(unearthed))
     series = {name: [state[name] for state in states] for name in states[0]}
     return {
         name: min(values) if "min" in name else max(values) if "max" in name else sum(values)

@@ -4,7 +4,7 @@ use gridloom_core::grid::{Bus, GridError, bus_target, sensor_target};
 use gridloom_core::input::{Fault, Selection};
 use gridloom_core::{Agent, AgentId, AgentResult, Assembly, Context, Payload, Point, Sending};
 
-use crate::devices::{loads_at, select_buses};
+use crate::devices::{loads_at, select_buses, value_at_start};
 use crate::inbox::{flag, number, plausible, stamp};
 use crate::overlay::Member;
 use crate::placing::Group;
@@ -76,7 +76,7 @@ impl Meters<'_> {
     }
 }
 
-/// The voltage of each phase of a bus.
+/// The voltage of each phase of a bus: to earth or, on a delta system, to the next phase.
 pub(crate) fn phase_voltages(
     run: &mut Assembly,
     agent: AgentId,
@@ -85,10 +85,19 @@ pub(crate) fn phase_voltages(
     let inventory = run.inventory()?;
     let Bus { name, nodes, .. } = &inventory.buses[bus];
     // Higher numbers are neutrals.
-    let phases = nodes.iter().filter(|&&node| node <= 3);
-    let targets: Vec<_> = phases
-        .map(|n| sensor_target(&bus_target(&format!("{name}.{n}"), inventory), inventory))
-        .collect();
+    let phases: Vec<_> = nodes.iter().copied().filter(|&node| node <= 3).collect();
+    let whole = bus_target(name, inventory);
+    let sensor = sensor_target(&whole, inventory);
+    let targets: Vec<_> = if phases.len() > 1 && value_at_start(run, &whole, "line_to_line")? > 0.5
+    {
+        let pairs = phases.iter().map(|from| (from, from % 3 + 1));
+        pairs
+            .filter(|(_, to)| phases.contains(to))
+            .map(|(from, to)| format!("{sensor}.{from}.{to}"))
+            .collect()
+    } else {
+        phases.iter().map(|node| format!("{sensor}.{node}")).collect()
+    };
     targets.iter().map(|target| run.point(agent, target, "v_pu")).collect()
 }
 

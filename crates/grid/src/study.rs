@@ -11,6 +11,7 @@ mod excursions;
 mod feeder;
 mod figures;
 mod model;
+mod neutrals;
 mod phases;
 mod plant;
 mod points;

@@ -2,6 +2,7 @@
 
 use fearless_simd::{f64x2, f64x8, prelude::*};
 use num_complex::Complex64;
+use smallvec::SmallVec;
 
 use crate::sparse::Slot;
 
@@ -39,4 +40,16 @@ pub fn gather<S: Simd>(simd: S, voltages: &[f64], slots: &[Slot; 8]) -> (f64x8<S
     }
     let first = v[0].combine(v[1]).combine(v[2].combine(v[3]));
     first.deinterleave(v[4].combine(v[5]).combine(v[6].combine(v[7])))
+}
+
+/// A share of the phasor in one slot.
+pub type Term = (Slot, Complex64);
+
+/// Adds to a sum of terms, keeping one for each slot.
+#[inline]
+pub fn add_term(sum: &mut SmallVec<[Term; 8]>, (slot, weight): Term) {
+    match sum.iter_mut().find(|term| term.0 == slot) {
+        Some(term) => term.1 += weight,
+        None => sum.push((slot, weight)),
+    }
 }

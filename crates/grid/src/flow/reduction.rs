@@ -5,22 +5,11 @@ use std::ops::Range;
 use num_complex::Complex64;
 use smallvec::SmallVec;
 
-use super::phasors::phasor;
+use super::phasors::{Term, add_term, phasor};
 use super::wiring::{GROUND, Node, Wiring};
 use crate::FlowError;
 use crate::circuit::{Circuit, Matrix};
 use crate::sparse::{self, EARTH, GROUP_NODES, Neighbours, Pattern, Reals, Slot, Sweep, TooDense};
-
-/// A share of the voltage in one slot.
-pub type Term = (Slot, Complex64);
-
-/// Adds to a sum of terms, keeping one for each slot.
-fn add_term(sum: &mut SmallVec<[Term; 8]>, (slot, weight): Term) {
-    match sum.iter_mut().find(|term| term.0 == slot) {
-        Some(term) => term.1 += weight,
-        None => sum.push((slot, weight)),
-    }
-}
 
 /// Something that joins nodes.
 pub struct Joint<'a> {

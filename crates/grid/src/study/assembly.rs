@@ -4,7 +4,6 @@
 mod devices;
 mod elements;
 mod instruments;
-mod neutrals;
 mod sites;
 mod switches;
 
@@ -18,6 +17,7 @@ use super::directory::{Directory, Entry, Thing};
 use super::feeder::Feeder;
 use super::figures::Integrals;
 use super::model::Model;
+use super::neutrals::Neutrals;
 use super::plant::Plant;
 use super::protection::Protection;
 use super::sensors::Sensors;
@@ -29,7 +29,6 @@ use super::wind::Turbine;
 use crate::circuit::{Circuit, ElementId};
 use crate::{FlowError, FlowOptions, NativeFlow, PowerFlow};
 use instruments::Drive;
-use neutrals::Neutrals;
 
 /// Copies of feeders may have this many buses between them, which takes tens of gigabytes.
 const MOST_BUSES: usize = 10_000_000;

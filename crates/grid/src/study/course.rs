@@ -8,6 +8,7 @@ use gridloom_core::grid::{Condition, Picture};
 use super::directory::{Entry, Thing};
 use super::feeder::Feeder;
 use super::model::Model;
+use super::phases::Spans;
 use super::survey::Measure;
 use super::tournament::Tournament;
 use super::{first_terminal, magnitude};
@@ -95,13 +96,14 @@ pub fn picture(model: &Model) -> Picture {
     let mut picture = Picture::default();
     for Feeder { plant, .. } in &model.feeders {
         let (circuit, solution) = (plant.flow.circuit(), plant.flow.solution());
-        picture.voltages.extend(circuit.buses.iter().enumerate().map(|(index, bus)| {
-            let phases = plant.phases.of_bus(circuit, index);
-            let live = phases.iter().filter(|&&node| solution.energised(index, node));
-            let volts = live.map(|&node| [magnitude(solution.voltage(index, node)); 2]);
-            match (volts.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]), bus.base_kv) {
+        picture.voltages.extend((0..circuit.buses.len()).map(|bus| {
+            let Spans { nodes, base_kv } = plant.phases.live_spans(circuit, solution, bus);
+            let across =
+                |&[from, to]: &[u16; 2]| solution.voltage(bus, from) - solution.voltage(bus, to);
+            let volts = nodes.iter().map(|span| [magnitude(across(span)); 2]);
+            match (volts.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]), base_kv) {
                 (Some(range), Some(kv)) => range.map(|volts| volts / (kv * 1e3)),
-                (None, _) if !phases.is_empty() => [0.0; 2],
+                (None, _) if !plant.phases.of_bus(circuit, bus).is_empty() => [0.0; 2],
                 _ => [f64::NAN; 2],
             }
         }));

@@ -175,7 +175,12 @@ fn place_name(feeder: &Feeder, place: Place) -> String {
     let circuit = feeder.plant.flow.circuit();
     let prefix = feeder.name.as_ref().map_or(String::new(), |name| format!("{name}/"));
     match place {
-        Place::Node { bus, node } => format!("{prefix}{}.{node}", circuit.buses[bus].name),
+        Place::Span { bus, nodes: [node, 0] } => {
+            format!("{prefix}{}.{node}", circuit.buses[bus].name)
+        }
+        Place::Span { bus, nodes: [from, to] } => {
+            format!("{prefix}{}.{from}.{to}", circuit.buses[bus].name)
+        }
         Place::Bus(bus) => format!("{prefix}{}", circuit.buses[bus].name),
         Place::Element(id) => format!("{prefix}{}", circuit.full_name(id)),
     }

@@ -44,7 +44,11 @@ impl Measure {
 
 #[derive(Clone, Copy)]
 pub enum Place {
-    Node { bus: usize, node: u16 },
+    /// From one node to another, or to earth.
+    Span {
+        bus: usize,
+        nodes: [u16; 2],
+    },
     Bus(usize),
     Element(ElementId),
 }

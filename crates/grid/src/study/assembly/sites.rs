@@ -3,10 +3,10 @@
 use gridloom_core::input::{Fault, Key, Selection};
 use rustc_hash::FxHashSet;
 
-use super::neutrals::Neutrals;
 use super::{Assembly, check_name};
 use crate::circuit::{Circuit, Connection, Element, ElementId, Nodes, SQRT_3, Terminal};
 use crate::study::directory::BusNodes;
+use crate::study::neutrals::Neutrals;
 use crate::study::phases::is_phase_number;
 use crate::study::spec::{ConnectionSpec, Siting};
 

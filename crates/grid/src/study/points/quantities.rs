@@ -81,6 +81,7 @@ impl Quantities {
         all.read("angle_deg", at(BusQuantity::AngleDeg));
         all.read("energised", at(BusQuantity::Energised));
         if let Across::Phases = across {
+            all.constant("line_to_line", plant.phases.is_line_to_line(bus));
             let three = [1, 2, 3].iter().all(|node| circuit.buses[bus].nodes.contains(node));
             let reading = three.then_some(at(BusQuantity::Unbalance));
             all.maybe("unbalance", reading.ok_or("it lacks one of the nodes 1, 2 and 3"));

@@ -4,8 +4,8 @@
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 
 use super::Findings;
-use super::probes::{Probes, Run, Term};
-use crate::flow::phasors::ROTATION;
+use super::probes::{Probes, Run};
+use crate::flow::phasors::{ROTATION, Term};
 use crate::sparse::{Reals, zeros};
 
 pub const LANES: usize = 8;

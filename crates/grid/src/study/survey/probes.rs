@@ -2,7 +2,6 @@
 
 use std::hash::{Hash, Hasher};
 
-use num_complex::Complex64;
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
@@ -10,15 +9,13 @@ use super::lanes::LANES;
 use super::{Measure, Place};
 use crate::Solution;
 use crate::circuit::Circuit;
-use crate::study::magnitude;
-use crate::study::phases::Phases;
+use crate::flow::phasors::{Term, add_term, magnitude};
+use crate::study::phases::{Phases, Spans};
 use crate::study::rating::Rating;
 
 /// Weights that differ by less than this share of the largest in their sum are equal.
 const RESOLUTION: f64 = 1e-12;
 
-/// The index of a phasor, and its weight.
-pub type Term = (u32, Complex64);
 type Sum = SmallVec<[Term; 8]>;
 
 /// Probes of one kind, each of `N` sums with equally many terms.
@@ -56,7 +53,7 @@ impl Probes {
 
     pub fn place(&self, measure: Measure, index: u32) -> Place {
         match self.places[index as usize] {
-            Place::Node { bus, .. } if measure == Measure::Unbalance => Place::Bus(bus),
+            Place::Span { bus, .. } if measure == Measure::Unbalance => Place::Bus(bus),
             place => place,
         }
     }
@@ -69,18 +66,25 @@ impl Probes {
     ) -> Self {
         let [mut triples, mut unscaled_triples] = [Draft::default(), Draft::default()];
         let [mut singles, mut currents] = [Draft::default(), Draft::default()];
-        for (bus, base_kv) in circuit.buses.iter().map(|bus| bus.base_kv).enumerate() {
-            let mut live = phases.of_bus(circuit, bus);
-            live.retain(|node| solution.energised(bus, *node));
+        for bus in 0..circuit.buses.len() {
+            let Spans { nodes: mut spans, base_kv } = phases.live_spans(circuit, solution, bus);
             let per_volt = base_kv.map_or(1.0, |kv| 1e-3 / kv);
-            let probe = |node: u16| (solution.terms(bus, node).into(), Place::Node { bus, node });
-            if [1, 2, 3].iter().all(|node| live.contains(node)) {
+            let probe = |nodes @ [from, to]: [u16; 2]| {
+                let mut sum = Sum::from(solution.terms(bus, from));
+                solution
+                    .terms(bus, to)
+                    .iter()
+                    .for_each(|&(at, weight)| add_term(&mut sum, (at, -weight)));
+                (sum, Place::Span { bus, nodes })
+            };
+            let from = |phase: u16| spans.iter().copied().find(|span| span[0] == phase);
+            if let [Some(a), Some(b), Some(c)] = [1, 2, 3].map(from) {
                 let draft = if base_kv.is_some() { &mut triples } else { &mut unscaled_triples };
-                draft.add([1, 2, 3].map(probe), per_volt, Twins::NeedEqualScale);
-                live.retain(|node| *node > 3);
+                draft.add([a, b, c].map(probe), per_volt, Twins::NeedEqualScale);
+                spans.retain(|span| span[0] > 3);
             }
-            for &node in live.iter().filter(|_| base_kv.is_some()) {
-                singles.add([probe(node)], per_volt, Twins::NeedEqualScale);
+            for &span in spans.iter().filter(|_| base_kv.is_some()) {
+                singles.add([probe(span)], per_volt, Twins::NeedEqualScale);
             }
         }
         let is_fixed = |id| tapped.iter().all(|it| it.element != id);
@@ -126,10 +130,7 @@ fn phase_currents(
             for &(phasor, weight) in *terms {
                 let weight = y[(row, column)] * weight;
                 largest = largest.max(weight.l1_norm());
-                match sum.iter_mut().find(|term| term.0 == phasor) {
-                    Some(term) => term.1 += weight,
-                    None => sum.push((phasor, weight)),
-                }
+                add_term(&mut sum, (phasor, weight));
             }
         }
         // What cancels to rounding, as in a spur with no load, is no current.

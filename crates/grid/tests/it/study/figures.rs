@@ -59,7 +59,9 @@ fn worst_by_reading(rig: &mut Rig) -> [f64; 4] {
     let mut worst = [f64::INFINITY, 0.0, 0.0, 0.0];
     for bus in &inventory.buses {
         for node in &bus.nodes {
-            let voltage = rig.read(&format!("v_pu:bus.{}.{node}", bus.name));
+            // Bus f is behind a delta winding.
+            let to = if bus.name.ends_with("/f") { node % 3 + 1 } else { 0 };
+            let voltage = rig.read(&format!("v_pu:bus.{}.{node}.{to}", bus.name));
             if voltage > 0.0 {
                 (worst[0], worst[1]) = (worst[0].min(voltage), worst[1].max(voltage));
             }
@@ -119,10 +121,8 @@ fn the_survey_finds_what_reading_every_node_and_branch_does() {
     let place = figures["v_max_at"].as_str().unwrap();
     assert!(place.contains("/s."), "the unloaded spur is highest, not {place}");
     let overloaded = states.iter().filter(|state| state[3] > 1.0).count() as f64;
-    let each = ["n", "s"].map(|it| figures["feeders"][it]["overload_s"].as_f64().unwrap());
-    assert!(
-        each[0].max(each[1]) <= overloaded && overloaded <= each[0] + each[1] && overloaded > 0.0
-    );
+    assert!(overloaded > 0.0);
+    rig.expect_figure("overload_s", overloaded);
 }
 
 #[test]
@@ -135,4 +135,23 @@ fn a_picture_shows_dark_buses_and_open_lines() {
     let open: Vec<_> =
         picture.open.iter().map(|&it| &rig.grid.inventory().devices[it].name).collect();
     assert_eq!(open, ["line.ab"]);
+}
+
+#[test]
+fn a_delta_system_is_judged_between_its_phases() {
+    let source = "new circuit.t bus1=a basekv=12.47 mvasc3=1e6 mvasc1=1e6";
+    // A weak earth on one phase pulls it to 0 V, and the others to √3 pu.
+    let unearthed =
+        "new transformer.t buses=[a b] conns=[delta delta] kvs=[12.47 0.48] kvas=[500 500]
+        new load.earth bus1=b.3 phases=1 kv=0.277 kw=0.1 pf=1 model=2";
+    let high_leg =
+        "new transformer.l phases=1 windings=3 buses=[a.1.2 b.1.0 b.0.2] kvs=[12.47 0.24 0.24]
+        new transformer.p phases=1 buses=[a.2.3 b.2.3] kvs=[12.47 0.48]";
+    for secondary in [unearthed, high_leg] {
+        let mut rig = Rig::new(&format!("{source}\n{secondary}"), "");
+        rig.expect("line_to_line:bus.b", 1.0);
+        assert!((rig.read("v_pu:bus.b.3") - 1.0).abs() > 0.4);
+        rig.run_to(10.0).expect_figure("voltage_outside_s", 0.0);
+        assert!((rig.read("v_min_pu:grid") - 1.0).abs() < 1e-3);
+    }
 }

@@ -1,4 +1,5 @@
-//! How current returns from each bus, which decides how a device is connected there.
+//! How current returns from each bus, which decides how a device is connected there, and
+//! between which conductors its voltage is judged.
 
 use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
@@ -10,6 +11,7 @@ use crate::study::phases::is_phase_number;
 #[derive(Clone, Default)]
 struct Zone {
     earthed: bool,
+    three_phase: bool,
     /// Whether it is the secondary of a centre-tapped transformer.
     split_phase: bool,
     /// The numbers of the nodes, other than earth, at which windings have their neutrals.
@@ -31,6 +33,9 @@ impl Neutrals {
         }
         let zone_of_bus = joined.into_labeling();
         let mut zones = vec![Zone::default(); circuit.buses.len()];
+        for (bus, &zone) in circuit.buses.iter().zip(&zone_of_bus) {
+            zones[zone].three_phase |= [1, 2, 3].iter().all(|node| bus.nodes.contains(node));
+        }
         for source in &circuit.sources {
             zones[zone_of_bus[source.element.terminals[0].bus]].earthed = true;
         }
@@ -66,6 +71,12 @@ impl Neutrals {
         let own =
             zone.neutrals.iter().copied().find(|node| circuit.buses[bus].nodes.contains(node));
         own.or(zone.earthed.then_some(0))
+    }
+
+    /// Whether the bus is on a three-wire system: one with neither an earth nor a neutral.
+    pub fn is_delta(&self, bus: usize) -> bool {
+        let zone = &self.zones[self.zone_of_bus[bus]];
+        zone.three_phase && !zone.earthed && zone.neutrals.is_empty()
     }
 
     pub fn is_split_phase(&self, bus: usize) -> bool {

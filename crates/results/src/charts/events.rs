@@ -7,7 +7,7 @@ use gridloom_core::record::EventRecord;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-const MOST_SPANS: usize = 5000;
+const MOST_SPANS: usize = 2000;
 /// A partition's target lists its nodes, of which there may be thousands.
 const LONGEST_TARGET: usize = 120;
 

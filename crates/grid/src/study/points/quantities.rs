@@ -20,8 +20,14 @@ pub struct Quantity {
 }
 
 /// A target's quantities. Of two with one name, the first counts.
-#[derive(Default)]
 pub struct Quantities(pub Vec<Quantity>);
+
+impl Default for Quantities {
+    /// With room for those of any target.
+    fn default() -> Self {
+        Quantities(Vec::with_capacity(24))
+    }
+}
 
 impl Quantities {
     fn maybe(&mut self, name: &'static str, reading: Result<Reading, &'static str>) {

@@ -104,7 +104,7 @@ impl Points {
         }
         let (feeder, local) = split(scope.directory, name)?;
         if let (Some(feeder), Some(measured)) = (feeder, local.strip_prefix("sensor.")) {
-            let measured = self.target(&scope, Some(feeder), measured)?.name;
+            let measured = self.target(&scope, Some(feeder), measured, quantity)?.name;
             let sensor = sensor_name(scope.directory, feeder, &measured);
             return match self.existing(&sensor, quantity) {
                 Some(point) => Ok(point),
@@ -112,7 +112,7 @@ impl Points {
                 None => self.find(scope, &measured, quantity),
             };
         }
-        let target = self.target(&scope, feeder, local)?;
+        let target = self.target(&scope, feeder, local, quantity)?;
         if let Some(point) = self.existing(&target.name, quantity) {
             return Ok(point);
         }
@@ -176,6 +176,7 @@ impl Points {
         scope: &Scope<'_>,
         feeder: Option<usize>,
         local: &str,
+        wanted: &str,
     ) -> Result<Target, String> {
         let (directory, index) = (scope.directory, feeder.unwrap_or(0));
         let plant = &scope.feeders[index].plant;
@@ -202,9 +203,11 @@ impl Points {
         }
         let (device, quantities) = match directory.find_device(&name) {
             Some(device) => {
-                let profiled = POWER_QUANTITIES.iter().any(|quantity| {
-                    self.existing(&name, quantity).is_some_and(|it| self[it].scheduled.is_some())
-                });
+                let profiled = wanted == "shaped"
+                    && POWER_QUANTITIES.iter().any(|quantity| {
+                        self.existing(&name, quantity)
+                            .is_some_and(|it| self[it].scheduled.is_some())
+                    });
                 (device, Quantities::of_device(plant, directory.entry(device).thing, profiled))
             }
             None => {

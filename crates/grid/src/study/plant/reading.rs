@@ -5,7 +5,7 @@ use num_complex::Complex64;
 use smallvec::{SmallVec, smallvec};
 
 use super::Plant;
-use crate::circuit::{ElementId, TerminalId};
+use crate::circuit::{Element, ElementId, TerminalId};
 use crate::flow::phasors::ROTATION;
 use crate::study::points::{Across, BusQuantity, Metered, Reading, Total, VehicleQuantity};
 use crate::study::rating::Rating;
@@ -52,6 +52,12 @@ impl Plant {
                 across: Across::Node(node),
                 quantity: BusQuantity::Voltage(unit),
             } => magnitude(self.solution()?.voltage(bus, node)) / unit,
+            // Meters ask this of every bus, and the answer is mostly yes.
+            Reading::Bus { bus, across: Across::Phases, quantity: BusQuantity::Energised }
+                if self.has_usual_phase_energised(bus)? =>
+            {
+                1.0
+            }
             Reading::Bus { bus, across, quantity } => self.read_bus(bus, across, quantity)?,
             Reading::Meter { element, conductor, quantity } => {
                 self.read_meter(element, conductor, quantity)?
@@ -136,6 +142,13 @@ impl Plant {
         }))
     }
 
+    /// Needs no look at the circuit, which in a city is seldom in the cache.
+    fn has_usual_phase_energised(&mut self, bus: usize) -> Result<bool, FlowError> {
+        let solution = self.solution()?;
+        let live = (1..=3).find(|&node| solution.energised(bus, node));
+        Ok(live.is_some_and(|node| self.phases.contains(bus, node)))
+    }
+
     fn read_bus(
         &mut self,
         bus: usize,
@@ -176,20 +189,22 @@ impl Plant {
         conductor: Option<usize>,
         quantity: Metered,
     ) -> Result<f64, FlowError> {
-        let (at, element) = (first_terminal(id), self.flow.circuit().element(id));
-        let conductors = conductor.map_or(0..element.phases, |k| k..k + 1);
+        let conductors = |element: &Element| conductor.map_or(0..element.phases, |k| k..k + 1);
         let value = match quantity {
             Metered::Kw => self.power(id, conductor)?.re,
             Metered::Kvar => self.power(id, conductor)?.im,
             Metered::Kva => magnitude(self.power(id, conductor)?),
             Metered::Amps => {
+                let (at, conductors) =
+                    (first_terminal(id), conductors(self.flow.circuit().element(id)));
                 let solution = self.solution()?;
                 conductors.map(|k| magnitude(solution.current(at, k))).fold(0.0, f64::max)
             }
             Metered::Energised => {
+                let element = self.flow.circuit().element(id);
                 let mut closed = SmallVec::<[(usize, u16); 8]>::new();
                 for terminal in element.terminals.iter().filter(|_| element.enabled) {
-                    let shut = conductors.clone().filter(|&k| !terminal.is_open(k));
+                    let shut = conductors(element).filter(|&k| !terminal.is_open(k));
                     closed.extend(shut.map(|k| (terminal.bus, terminal.nodes[k])));
                 }
                 let solution = self.solution()?;
@@ -202,8 +217,8 @@ impl Plant {
     /// What a source, generator, PV system, store or capacitor gives, and what all else takes.
     fn power(&mut self, id: ElementId, conductor: Option<usize>) -> Result<Complex64, FlowError> {
         use ElementId::*;
-        let terminal = &self.flow.circuit().element(id).terminals[0];
-        let one = conductor.map(|k| (k, terminal.bus, terminal.nodes[k]));
+        let terminal = || &self.flow.circuit().element(id).terminals[0];
+        let one = conductor.map(|k| (k, terminal().bus, terminal().nodes[k]));
         let (at, solution) = (first_terminal(id), self.solution()?);
         let taken = match one {
             None => solution.power(at),

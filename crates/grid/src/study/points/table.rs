@@ -86,7 +86,7 @@ impl Points {
         name: &str,
     ) -> Result<Vec<(&'static str, bool)>, String> {
         let (feeder, local) = split(scope.directory, name)?;
-        let all = self.target(scope, feeder, local)?.quantities.0;
+        let all = self.target(scope, feeder, local, "")?.quantities.0;
         Ok(all.into_iter().map(|it| (it.name, is_settable(it.control))).collect())
     }
 
@@ -171,6 +171,7 @@ impl Points {
         })
     }
 
+    /// Only the quantity that is `wanted` is sure to have its true reading.
     fn target(
         &self,
         scope: &Scope<'_>,

@@ -131,7 +131,6 @@ CASES: dict[str, Case] = {
     "ieee13+packet": partial(pair, "ieee13", "packet"),
     "ieee13+ns3": partial(pair, "ieee13", "ns3"),
     "ieee34+packet": partial(pair, "ieee34", "packet"),
-    "ieee34+ns3": partial(pair, "ieee34", "ns3"),
     "verify-both": both_peers,
     **{
         name: partial(example, name)

@@ -188,9 +188,6 @@ impl Editor<'_> {
         }
         match id {
             ElementId::Load(index) if is_held => {
-                if !was_held {
-                    self.edit(name, "status=fixed");
-                }
                 let keeps_kvar = matches!(
                     circuit.loads[index].model,
                     LoadModel::FixedReactivePower | LoadModel::FixedReactance

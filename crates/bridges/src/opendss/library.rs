@@ -92,6 +92,7 @@ calls! {
     queue_size: "ctx_CtrlQueue_Get_QueueSize"(Context) -> i32;
     queue: "ctx_CtrlQueue_Get_Queue"(Context, *mut *mut *mut c_char, *mut i32);
     select_load: "ctx_Loads_Set_Name"(Context, *const c_char);
+    set_load_status: "ctx_Loads_Set_Status"(Context, i32);
     set_load_kw: "ctx_Loads_Set_kW"(Context, f64);
     set_load_kvar: "ctx_Loads_Set_kvar"(Context, f64);
     select_store: "ctx_Storages_Set_Name"(Context, *const c_char);
@@ -304,9 +305,11 @@ impl OpenDss {
         }
     }
 
-    /// Unlike an `edit`, it keeps the factors of the matrix.
+    /// Makes a load fixed at a power. Unlike an `edit`, it keeps the factors of the matrix.
     pub fn set_load(&self, name: &str, kw: f64, kvar: f64) -> Result<(), String> {
+        const FIXED: i32 = 1;
         self.select(self.calls.select_load, name)?;
+        (self.calls.set_load_status)(self.context, FIXED);
         (self.calls.set_load_kw)(self.context, kw);
         (self.calls.set_load_kvar)(self.context, kvar);
         Ok(())

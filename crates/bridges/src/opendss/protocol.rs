@@ -61,7 +61,7 @@ pub enum Begin {
 pub enum Edit {
     Command(String),
     Enable(usize, bool),
-    /// A load's kW and kvar.
+    /// A load's kW and kvar, which no shape or multiplier then scales.
     Load(usize, f64, f64),
     /// A store's energy, as a share of its capacity.
     Charge(usize, f64),

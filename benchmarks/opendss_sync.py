@@ -17,7 +17,7 @@ from measure import cost
 from opendss_reference import staged
 from replay import cpu_seconds, read_changes
 
-ORDERS = {"ieee13": 20_000, "ieee123": 10_000, "ieee8500": 500}
+ORDERS = {"ieee13": 20_000, "ieee123": 10_000, "ieee8500": 300}
 FEW = 10
 REPEATS = 3
 TOLERANCE = 1e-7

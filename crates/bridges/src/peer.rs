@@ -2,12 +2,14 @@
 
 mod connection;
 mod process;
+#[cfg(test)]
+mod tests;
 mod wheel;
 
 use std::time::{Duration, Instant};
 
 pub use connection::{Connection, LARGEST_FRAME, Patience};
-pub use process::{Process, end_all_processes};
+pub use process::Process;
 pub use wheel::wheel_library;
 
 /// Why another program cannot be used, in a sentence that names it.

@@ -3,20 +3,20 @@
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use super::poll;
 
-/// The ids of the processes that have not been dropped.
-static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
-
 /// How much of a process's output is kept, from the end.
 const KEPT_BYTES: usize = 2000;
 
-/// A running program. Dropping it ends it, and whatever it has started in turn.
+/// A running program. It ends, with whatever it has started in turn, when it is dropped or when
+/// this process ends in any way.
 pub struct Process {
     child: Child,
+    #[cfg(unix)]
+    _group: Group,
     output: mpsc::Receiver<String>,
 }
 
@@ -25,14 +25,17 @@ impl Process {
     pub fn start(mut command: Command) -> io::Result<Process> {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        // In a group of its own it is spared the terminal's Ctrl-C, so the run can end in order.
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let _group = Group::around(&mut command)?;
         let child = command.spawn()?;
-        running().push(child.id());
         let (keep, output) = mpsc::channel();
         std::thread::spawn(move || keep.send(tail(reader)));
-        Ok(Process { child, output })
+        Ok(Process {
+            child,
+            #[cfg(unix)]
+            _group,
+            output,
+        })
     }
 
     /// How it ended, if it does so within `timeout`.
@@ -42,43 +45,52 @@ impl Process {
 
     /// Ends it, and gives the end of what it wrote.
     pub fn last_words(mut self) -> String {
-        self.kill();
-        self.output.recv_timeout(Duration::from_secs(1)).unwrap_or_default()
-    }
-
-    fn kill(&mut self) {
-        let mut running = running();
-        if let Some(index) = running.iter().position(|&id| id == self.child.id()) {
-            kill_group(running.swap_remove(index));
-            drop(running);
-            let _ = self.child.kill().and_then(|()| self.child.wait());
-        }
+        let output = std::mem::replace(&mut self.output, mpsc::channel().1);
+        drop(self);
+        output.recv_timeout(Duration::from_secs(1)).unwrap_or_default()
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.kill();
+        let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }
 
-/// Ends every [`Process`], for a program that is about to exit without dropping them.
-pub fn end_all_processes() {
-    running().iter().copied().for_each(kill_group);
-}
-
-fn running() -> MutexGuard<'static, Vec<u32>> {
-    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+/// A process group of its own spares a peer the terminal's Ctrl-C, so that the run can end in
+/// order. But then no signal that ends this process reaches the peer. So the group's leader waits
+/// on a pipe, which closes however this process ends, and then ends the group.
+#[cfg(unix)]
+struct Group {
+    leader: Child,
 }
 
 #[cfg(unix)]
-fn kill_group(leader: u32) {
-    use nix::sys::signal::{Signal, killpg};
-    let _ = killpg(nix::unistd::Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
+impl Group {
+    fn around(command: &mut Command) -> io::Result<Group> {
+        use std::os::unix::process::CommandExt;
+        let leader = Command::new("/bin/sh")
+            .args(["-c", "read line; kill -s KILL 0"])
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        command.process_group(leader.id().cast_signed());
+        Ok(Group { leader })
+    }
 }
 
-#[cfg(not(unix))]
-fn kill_group(_leader: u32) {}
+#[cfg(unix)]
+impl Drop for Group {
+    fn drop(&mut self) {
+        use nix::sys::signal::{Signal, killpg};
+        // The leader has not been waited for, so its id cannot have gone to another process.
+        let _ = killpg(nix::unistd::Pid::from_raw(self.leader.id().cast_signed()), Signal::SIGKILL);
+        let _ = self.leader.wait();
+    }
+}
 
 fn tail(mut output: PipeReader) -> String {
     let (mut kept, mut chunk) = (VecDeque::new(), [0; 8192]);

@@ -1,0 +1,75 @@
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::Arc;
+
+use super::*;
+
+const LONG: Duration = Duration::from_secs(60);
+
+fn patience(timeout: Duration) -> Patience {
+    Patience { timeout, monitor: Arc::default() }
+}
+
+/// A connection to `it`, and the peer's end.
+fn pair(patience: &Patience) -> (Connection, TcpStream) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let peer = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    (Connection::accept("it", patience.clone(), &listener).unwrap(), peer)
+}
+
+#[test]
+fn frames_are_whole_however_their_bytes_are_split() {
+    let (mut connection, mut peer) = pair(&patience(LONG));
+    connection.send(b"ask").unwrap();
+    let mut heard = [0; 7];
+    peer.read_exact(&mut heard).unwrap();
+    assert_eq!(&heard, b"\0\0\0\x03ask");
+    std::thread::spawn(move || {
+        for part in [&b"\0\0"[..], b"\0\x02a", b"b\0\0\0\0\0\0\0\x05cut"] {
+            peer.write_all(part).unwrap();
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    });
+    assert_eq!(connection.receive(), Ok(&b"ab"[..]));
+    assert_eq!(connection.receive(), Ok(&b""[..]));
+    assert_eq!(connection.receive().unwrap_err().0, "it closed the connection");
+}
+
+#[test]
+fn a_huge_frame_is_refused_by_its_length() {
+    let (mut connection, mut peer) = pair(&patience(LONG));
+    peer.write_all(b"HTTP").unwrap();
+    assert!(connection.receive().unwrap_err().0.contains("a frame of 1213486160 bytes"));
+}
+
+#[test]
+fn a_time_out_is_told_apart_from_an_interruption() {
+    let brief = patience(Duration::from_millis(50));
+    let (mut connection, _peer) = pair(&brief);
+    assert_eq!(connection.receive().unwrap_err().0, "it did not answer within 50ms");
+    assert!(!brief.monitor.is_cut_short());
+
+    let long = patience(LONG);
+    let (mut connection, _peer) = pair(&long);
+    long.monitor.interrupt();
+    assert!(connection.receive().unwrap_err().0.contains("when the run was stopped"));
+    assert!(long.monitor.is_cut_short());
+}
+
+#[test]
+fn a_program_that_is_missing_is_named() {
+    let started = Connection::start("it", patience(LONG), |_| Command::new("./no such program"));
+    assert!(started.err().unwrap().0.starts_with("cannot start it as `./no such program`"));
+}
+
+#[test]
+#[cfg(unix)]
+fn what_a_process_has_started_ends_with_it() {
+    let mut command = Command::new("sh");
+    command.args(["-c", "sleep 60 & printf '%9000s' 'last words'"]);
+    let mut process = Process::start(command).unwrap();
+    assert!(process.wait(LONG).unwrap().success());
+    // The output has no end while `sleep` holds it open.
+    assert_eq!(process.last_words(), "last words");
+}

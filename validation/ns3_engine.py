@@ -137,6 +137,24 @@ def accounts_for_all(gridloom: Path) -> Verdict:
     return fates.keys() == ROUGH_FATES and whole == sliced, found
 
 
+def cell_accounts_for_all(gridloom: Path) -> Verdict:
+    """No later packet shows what a cell has lost last, and radio retries are not said to be 0."""
+    rows = run(gridloom, OWN_CASES / "burst.toml", NS3).messages
+    fates = Counter(row["cause"] or row["fate"] for row in rows)
+    found = ", ".join(f"{count} {fate}" for fate, count in sorted(fates.items()))
+    is_unknown = not any(row["retransmissions"] for row in rows)
+    return fates.keys() == {"delivered", "queue_full"} and is_unknown, found
+
+
+def stall_is_an_error(gridloom: Path) -> Verdict:
+    cell = "network.cell=[{technology='wimax',station='mast',members='terminal'}]"
+    try:
+        run(gridloom, OWN_CASES / "burst.toml", NS3, cell)
+    except subprocess.CalledProcessError as error:
+        return error.returncode == 1 and "model stalls" in error.stderr, error.stderr[:75]
+    return False, "the run ended as if nothing were wrong"
+
+
 def driver_reproduces(case: str, _: Path) -> Verdict:
     """The model that the engine shares still gives the stored references, digit for digit."""
     with tempfile.TemporaryDirectory() as folder:
@@ -172,6 +190,8 @@ def checks() -> dict[str, Callable[[Path], Verdict]]:
         "negotiation": partial(negotiates, "lte"),
         "negotiation with a cut": partial(negotiates, "lte-cut"),
         "fates": accounts_for_all,
+        "fates: LTE burst": cell_accounts_for_all,
+        "fates: WiMAX stall": stall_is_an_error,
         "driver: aodv-repair": partial(driver_reproduces, "aodv-repair"),
         "driver: wired-one-link": partial(driver_reproduces, "wired-one-link"),
     }

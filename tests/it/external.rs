@@ -171,3 +171,63 @@ fn a_command_that_fails_to_connect_is_quoted_and_ended() {
     let pid = std::fs::read_to_string(scratch.path("pid")).unwrap();
     assert!(!std::path::Path::new("/proc").join(pid.trim()).exists());
 }
+
+#[test]
+fn a_count_that_an_adapter_does_not_know_is_left_empty() {
+    let mock = Mock::start(Flaw::Says("delivered 3000000001 6 4 unknown\nreached never 0"));
+    let (scratch, _) = gridloom(&["run", "--out", "out"], &on(&mock), &[]);
+    let rows = read_rows(&scratch.path("out/messages.csv"));
+    let counts = |id: usize| ["hops", "retransmissions"].map(|name| rows[id][name].as_str());
+    assert_eq!([counts(5), counts(6)], [["2", "1"], ["4", ""]]);
+}
+
+#[test]
+fn ns3_refuses_by_name_and_tells_how_to_run_the_negotiation() {
+    let scratch = Scratch::with_example("negotiation");
+    let changes = ["--set=network.engine=ns3", "--set=network.tcp.restart_after_idle=true"];
+    let exit = scratch.gridloom(&[&["check", "lte-cut.toml"], &changes[..]].concat());
+    assert_says(&exit, 2, "`restart_after_idle` must be false");
+    assert_says(&exit, 2, "add `--set network.cell.request_period=1ms`");
+}
+
+#[cfg(unix)]
+fn wait_until(holds: impl Fn() -> bool) {
+    let held = (0..3000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        holds()
+    });
+    assert!(held, "it did not come about within 30 s");
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_while_an_adapter_stalls_interrupts_the_run() {
+    let (mock, scratch) = (Mock::start(Flaw::Stalls), Scratch::new());
+    scratch.write("study.toml", &on(&mock));
+    let mut command = scratch.command(&["run", "study.toml", "--out", "out"]);
+    let silent = std::process::Stdio::null;
+    let mut run = command.stdout(silent()).stderr(silent()).spawn().unwrap();
+    let stalled = format!("advance {} ", mock::TURNS_BAD);
+    wait_until(|| mock.heard.lock().unwrap().iter().any(|frame| frame.starts_with(&stalled)));
+    let signal = format!("kill -s INT {}", run.id());
+    std::process::Command::new("sh").args(["-c", &signal]).status().unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(1));
+    let summary = std::fs::read(scratch.path("out/summary.json")).unwrap();
+    let summary: gridloom::Summary = serde_json::from_slice(&summary).unwrap();
+    assert_eq!((summary.status, summary.messages.delivered), (gridloom::Status::Interrupted, 6));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_adapter_and_its_children_end_even_if_gridloom_is_killed() {
+    let scratch = Scratch::new();
+    let script = "sleep 60 & echo $$ $! > ids; mv ids pids; wait";
+    scratch.write("study.toml", &scenario(&format!("command = ['sh', '-c', '{script}']")));
+    let mut check = scratch.command(&["check", "study.toml"]).spawn().unwrap();
+    wait_until(|| scratch.path("pids").exists());
+    check.kill().and_then(|()| check.wait()).unwrap();
+    for pid in std::fs::read_to_string(scratch.path("pids")).unwrap().split_whitespace() {
+        // One that has ended has no program, even before it is reaped.
+        wait_until(|| std::fs::read_link(format!("/proc/{pid}/exe")).is_err());
+    }
+}

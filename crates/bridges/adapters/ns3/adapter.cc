@@ -114,6 +114,7 @@ void Serve(gridloom::Session& session)
                    : "no chain of links and radio hops through forwarding nodes joins them";
     };
     WaitForTerminals();
+    cellLosses.Watch();
     report = {&session, Simulator::Now()};
     ObjectFactory scheduler;
     scheduler.SetTypeId(CoupledScheduler::GetTypeId());

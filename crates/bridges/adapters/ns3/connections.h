@@ -136,7 +136,7 @@ class Connections
         for (; !waiting.empty() && sender.arrived >= waiting.front().second; waiting.pop_front())
         {
             sender.arrived -= waiting.front().second;
-            report.Delivered(waiting.front().first);
+            report.Delivered(waiting.front().first, false);
         }
     }
 

@@ -9,15 +9,27 @@
 namespace model
 {
 
+// The hops that a packet has crossed.
+struct Way
+{
+    unsigned hops = 0;
+    bool isWired = true;
+};
+
 // The way to gridloom, whose time 0 is `origin` in ns-3.
 struct Reporter
 {
     gridloom::Session* session = nullptr;
     Time origin;
-    unsigned hops = 0; // of the packet that is being received
+    Way way{}; // of the packet that is being received
 
     gridloom::Nanoseconds Now() const { return (Simulator::Now() - origin).GetNanoSeconds(); }
-    void Delivered(gridloom::Id id) const { session->delivered(Now(), id, hops); }
+    // Only a datagram on wires is known never to have been sent again.
+    void Delivered(gridloom::Id id, bool isDatagram) const
+    {
+        bool wasSentOnce = isDatagram && way.isWired;
+        session->delivered(Now(), id, way.hops, wasSentOnce ? std::optional(0u) : std::nullopt);
+    }
     void Lost(gridloom::Id id, Loss loss) const
     {
         session->lost(Now(), id, loss.cause, loss.place);
@@ -42,11 +54,23 @@ struct Label : Tag
         return id;
     }
 
-    static void Add(const Packet& packet, Value value)
+    static void Add(const Packet& packet, Value value, uint32_t firstByte = 0)
     {
         Label label;
         label.value = value;
-        packet.AddByteTag(label);
+        packet.AddByteTag(label, firstByte, packet.GetSize());
+    }
+
+    template <class Visit>
+    static void ForEach(const Packet& packet, Visit visit)
+    {
+        for (auto labels = packet.GetByteTagIterator(); labels.HasNext();)
+            if (auto item = labels.Next(); item.GetTypeId() == GetTypeId())
+            {
+                Label label;
+                item.GetTag(label);
+                visit(label.value);
+            }
     }
 
     TypeId GetInstanceTypeId() const override { return GetTypeId(); }
@@ -135,7 +159,7 @@ class Datagrams
             // gridloom refuses the delivery of a message that was reported as lost.
             gridloom::Id id = Fragment::Of(*packet).value().id;
             holders.erase(id);
-            report.Delivered(id);
+            report.Delivered(id, true);
         }
     }
 

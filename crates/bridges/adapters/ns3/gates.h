@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include "cell_losses.h"
 #include "datagrams.h"
 
 #include "ns3/traffic-control-layer.h"
@@ -24,6 +25,7 @@ struct Departure
     uint64_t serial;
     int64_t at;
     uint32_t from;
+    bool isWired;
 };
 
 // Makes a Wi-Fi channel opaque wherever an outage stands, so that radios retry and give up.
@@ -67,10 +69,11 @@ class Gate : public TrafficControlLayer
         if (auto loss = Obstacle(destination))
             return datagrams.Lose(fragment, *loss);
         static uint64_t serial = 0;
-        Label<Departure>::Add(*item->GetPacket(), {++serial, Simulator::Now().GetTimeStep(), host});
+        Label<Departure>::Add(*item->GetPacket(), {++serial, Simulator::Now().GetTimeStep(), host,
+                                                   medium->kind == Medium::LINK});
         datagrams.Hold(fragment, host);
         if (fragment && medium->kind == Medium::CELL)
-            inCell[{host, FarEnd(destination)}].push_back({serial, *fragment});
+            cellLosses.Enter(*item->GetPacket(), serial, *fragment, host, FarEnd(destination));
         // A radio's full queue turns a frame away without a trace.
         uint32_t queued = radioQueue ? radioQueue->GetTotalReceivedPackets() : 0;
         if (IsStation() && !medium->coreDelay.IsZero())
@@ -133,18 +136,24 @@ class Gate : public TrafficControlLayer
             return Loss{"no_route", host};
         if (medium->kind == Medium::WIFI)
             return std::nullopt;
-        return outages.present.Barrier(host, FarEnd(destination));
+        uint32_t far = FarEnd(destination);
+        // ns-3 drops what is for or from a terminal that is out of its cell, with no trace.
+        if (auto terminal = medium->devices.find(IsStation() ? far : host);
+            medium->kind == Medium::CELL && terminal != medium->devices.end() &&
+            !HasJoined(terminal->second))
+            return Loss{"no_route", host};
+        return outages.present.Barrier(host, far);
     }
 
     bool Arrive(Ptr<NetDevice>, Ptr<const Packet> packet, uint16_t protocol, const Address& sender)
     {
-        auto [departure, hops] = LastDeparture(*packet);
+        auto [departure, way] = LastDeparture(*packet);
         Ipv4Header header;
         packet->PeekHeader(header);
         auto fragment = Fragment::Of(*packet, header);
         datagrams.Hold(fragment, host);
         if (medium->kind == Medium::CELL)
-            LoseOvertaken(departure);
+            cellLosses.Arrive(departure.serial, departure.from, host);
 
         Time now = Simulator::Now();
         Time queued = TimeStep(departure.at), sent = now - NanoSeconds(medium->link.delay);
@@ -170,46 +179,33 @@ class Gate : public TrafficControlLayer
         if (loss)
             datagrams.Lose(fragment, *loss);
         else if (wait.IsZero())
-            PassUp(packet, protocol, sender, hops);
+            PassUp(packet, protocol, sender, way);
         else
-            Simulator::Schedule(wait, &Gate::PassUp, this, packet, protocol, sender, hops);
+            Simulator::Schedule(wait, &Gate::PassUp, this, packet, protocol, sender, way);
         return true;
     }
 
-    void PassUp(Ptr<const Packet> packet, uint16_t protocol, Address sender, unsigned hops)
+    void PassUp(Ptr<const Packet> packet, uint16_t protocol, Address sender, Way way)
     {
         if (outages.present.down.count(host))
             return datagrams.Lose(Fragment::Of(*packet), {"node_down", host});
-        report.hops = hops;
+        report.way = way;
         stack->Receive(device, packet, protocol, sender, device->GetAddress(),
                        NetDevice::PACKET_HOST);
     }
 
-    static std::pair<Departure, unsigned> LastDeparture(const Packet& packet)
+    static std::pair<Departure, Way> LastDeparture(const Packet& packet)
     {
         Departure last{};
-        unsigned hops = 0;
+        Way way;
         // A cell cuts a packet into pieces, and each piece has a copy of every label.
-        for (auto labels = packet.GetByteTagIterator(); labels.HasNext();)
-            if (auto item = labels.Next(); item.GetTypeId() == Label<Departure>::GetTypeId())
-            {
-                Label<Departure> label;
-                item.GetTag(label);
-                if (label.value.serial > last.serial)
-                    last = label.value, hops++;
-            }
-        if (hops == 0)
+        Label<Departure>::ForEach(packet, [&](const Departure& departure) {
+            if (departure.serial > last.serial)
+                last = departure, way = {way.hops + 1, way.isWired && departure.isWired};
+        });
+        if (way.hops == 0)
             throw Error("a packet has arrived that no node has sent");
-        return {last, hops};
-    }
-
-    // ns-3's cells do not tell what they lose, but they deliver in order.
-    void LoseOvertaken(const Departure& arrived)
-    {
-        auto& sent = inCell[{arrived.from, host}];
-        for (; !sent.empty() && sent.front().first <= arrived.serial; sent.pop_front())
-            if (sent.front().first < arrived.serial)
-                datagrams.Lose(sent.front().second, {"discarded", arrived.from});
+        return {last, way};
     }
 
     static void OnWireDrop(Loss loss, Ptr<const Packet> frame)
@@ -243,10 +239,6 @@ class Gate : public TrafficControlLayer
         if (reason != Ipv4L3Protocol::DROP_FRAGMENT_TIMEOUT)
             datagrams.Lose(Fragment::Of(*packet, header), {cause, host});
     }
-
-    // The datagrams on their way through a cell, in order, by sender and receiver.
-    static inline std::map<std::pair<uint32_t, uint32_t>, std::deque<std::pair<uint64_t, Fragment>>>
-        inCell;
 
     const Medium* medium = nullptr;
     uint32_t host = 0;

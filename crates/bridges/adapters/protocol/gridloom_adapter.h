@@ -519,8 +519,11 @@ public:
         }
     }
 
-    void delivered(Nanoseconds now, Id id, unsigned hops = 0, unsigned retransmissions = 0) {
-        writeRecord(answer, "delivered", now, id, hops, retransmissions);
+    // Leave out a count that the simulator does not know.
+    void delivered(Nanoseconds now, Id id, std::optional<unsigned> hops = {},
+                   std::optional<unsigned> retransmissions = {}) {
+        auto tally = [](auto count) { return count ? std::to_string(*count) : "unknown"; };
+        writeRecord(answer, "delivered", now, id, tally(hops), tally(retransmissions));
         stopAfter(now);
     }
 

@@ -50,7 +50,7 @@ impl Plan {
             let leaves = cell.members.iter().all(|node| is_leaf(roles[node.index()]));
             let rule = "name nodes with no other link or radio, since a terminal cannot forward";
             self.require(&cell.key, "members", leaves, rule);
-            let (head, settings) = self.cell(cell, lte_buffer);
+            let (head, settings) = self.cell(cell, lte_buffer, network.cells.len() == 1);
             for (station, members) in
                 cell.stations.iter().filter_map(|id| attached.get_key_value(id))
             {
@@ -65,7 +65,12 @@ impl Plan {
     }
 
     /// The fields before and after the station.
-    fn cell(&mut self, cell: &CellNetwork, lte_buffer: Option<u32>) -> (String, String) {
+    fn cell(
+        &mut self,
+        cell: &CellNetwork,
+        lte_buffer: Option<u32>,
+        is_only: bool,
+    ) -> (String, String) {
         let CellNetwork {
             key,
             stations,
@@ -89,8 +94,13 @@ impl Plan {
         let head = match *waveform {
             Waveform::Lte { blocks } => {
                 let prompt = request_period.is_none_or(|period| period == Time::from_millis(1));
-                let rule = "be 1ms, since its terminals report their buffers in every subframe";
-                self.require(key, "request_period", prompt, rule);
+                let path = key.to_string().replace('[', ".").replace(']', "");
+                let path = if is_only { path.trim_end_matches(".0") } else { &path };
+                let rule = format!(
+                    "be 1ms, since its terminals report their buffers in every subframe; \
+                     add `--set {path}.request_period=1ms`"
+                );
+                self.require(key, "request_period", prompt, &rule);
                 self.require(key, "grants", *grants == Grants::Whole, "be \"whole\" in LTE");
                 self.require(
                     key,

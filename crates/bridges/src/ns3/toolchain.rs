@@ -1,7 +1,8 @@
 //! Finds the compiler and ns-3, and builds the adapter with them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use crate::external::CLIENT_HEADER;
 use crate::external::cache::{built_once, run_tool};
@@ -15,6 +16,7 @@ macro_rules! sources {
 
 const SOURCES: &[(&str, &str)] = sources![
     "adapter.cc",
+    "cell_losses.h",
     "cells.h",
     "connections.h",
     "datagrams.h",
@@ -34,20 +36,21 @@ const HOW_TO_INSTALL: &str = "the ns3 engine needs a C++ compiler and ns-3's hea
 
 pub struct Toolchain {
     pub ns3_version: String,
-    /// Every macro of the compiler and of ns-3's version header, which tells their builds apart.
-    macros: String,
+    /// What tells builds of the compiler and of ns-3 apart.
+    fingerprint: String,
 }
 
 impl Toolchain {
     pub fn find() -> Result<Toolchain, String> {
-        let probe = ["-E", "-dM", "-include", "ns3/version-defines.h", "-x", "c++", "/dev/null"];
+        let probe = ["-E", "-dD", "-include", "ns3/version-defines.h", "-x", "c++", "/dev/null"];
         let macros =
             run_tool(compiler().args(probe)).map_err(|why| format!("{HOW_TO_INSTALL}\n{why}"))?;
         let part = |name: &str| {
             let definition = format!("#define NS3_VERSION_{name} ");
             macros.lines().find_map(|line| line.strip_prefix(&definition)).unwrap_or("?")
         };
-        Ok(Toolchain { ns3_version: format!("{}.{}", part("MAJOR"), part("MINOR")), macros })
+        let ns3_version = format!("{}.{}", part("MAJOR"), part("MINOR"));
+        Ok(Toolchain { ns3_version, fingerprint: format!("{macros}{:?}", header_dates(&macros)) })
     }
 
     /// The adapter's program, which is compiled unless the cache has it.
@@ -55,7 +58,7 @@ impl Toolchain {
         let mut command = compiler();
         command.args(["adapter.cc", "-o", "adapter"]).args(words_of("LDFLAGS"));
         command.args(MODULES.split(' ').map(|module| format!("-lns3-{module}")));
-        let tools = format!("{command:?}{}", self.macros);
+        let tools = format!("{command:?}{}", self.fingerprint);
         let folder = built_once("ns3", SOURCES, &tools, |folder| {
             let version = &self.ns3_version;
             let failed = |why| format!("cannot build the adapter for ns-3 {version}: {why}");
@@ -63,6 +66,18 @@ impl Toolchain {
         })?;
         Ok(folder.join("adapter"))
     }
+}
+
+/// When each header was written, in the folder that the preprocessor's line markers name. An ns-3
+/// that a user has changed keeps its version, but an adapter built for the old one would misread it.
+fn header_dates(preprocessed: &str) -> Vec<SystemTime> {
+    let header = preprocessed.split('"').find(|name| name.ends_with("/ns3/version-defines.h"));
+    let folder = header.and_then(|header| Path::new(header).parent()?.read_dir().ok());
+    let headers = folder.into_iter().flatten().flatten();
+    let mut dates: Vec<_> =
+        headers.filter_map(|header| header.path().metadata().ok()?.modified().ok()).collect();
+    dates.sort();
+    dates
 }
 
 fn compiler() -> Command {
@@ -75,4 +90,20 @@ fn compiler() -> Command {
 
 fn words_of(variable: &str) -> Vec<String> {
     std::env::var(variable).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_is_edited_changes_the_fingerprint() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir(root.path().join("ns3")).unwrap();
+        let header = std::fs::File::create(root.path().join("ns3/packet.h")).unwrap();
+        let marker = format!("# 1 \"{}/ns3/version-defines.h\" 1 3 4\n", root.path().display());
+        let before = header_dates(&marker);
+        header.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        assert_ne!(header_dates(&marker), before);
+    }
 }

@@ -25,8 +25,11 @@ void Passage::receive(std::uint32_t bytes) {
         return;
     settled = true;
     Scheduler& scheduler = Scheduler::get();
-    // Every radio in range gets a frame, so crossings by air do not show which way it took.
-    unsigned hops = wasOnAir ? 0 : visitTo(scheduler.stations().ofNode(message.to)).hops;
+    // Every radio in range gets a frame, so crossings by air show neither which way it took nor
+    // how often it was sent.
+    if (wasOnAir)
+        return scheduler.session().delivered(Scheduler::now(), message.id);
+    unsigned hops = visitTo(scheduler.stations().ofNode(message.to)).hops;
     scheduler.session().delivered(Scheduler::now(), message.id, hops, retransmissions);
 }
 

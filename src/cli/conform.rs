@@ -38,7 +38,7 @@ pub struct Conform {
     /// Instead of a scenario: the command that starts an adapter
     #[arg(last = true, group = "adapter")]
     command: Vec<String>,
-    /// The nodes that exchange messages, on a path that loses none [default: the first two]
+    /// The nodes that exchange messages, on a path that loses none [default: the first two that can]
     #[arg(long, num_args = 2, value_names = ["FROM", "TO"], action = clap::ArgAction::Set)]
     between: Vec<String>,
     /// Change a dotted key, such as network.engine=ns3
@@ -117,7 +117,11 @@ impl Conform {
             // An adapter with a network of its own is not sent the link.
             adapter.tables = Tables::Handled;
         }
-        check(&Subject { adapter: &adapter, description, setting, ends }, tell);
+        let mut subject = Subject { adapter: &adapter, description, setting, ends };
+        if self.between.is_empty() && description.nodes.len() > 2 {
+            subject.ends = subject.first_joined_pair().unwrap_or(ends);
+        }
+        check(&subject, tell);
         Ok(())
     }
 }

@@ -56,3 +56,12 @@ fn what_is_not_declared_is_shown_as_unchecked() {
     assert!(checks_with(&exit, "does not apply").is_superset(&["udp", "disconnect"].into()));
     assert!(checks_with(&exit, "  passed").is_superset(&["tcp", "cut", "slicing"].into()));
 }
+
+#[test]
+fn nodes_that_cannot_exchange_messages_are_passed_over_unless_asked_for() {
+    let scenario = super::on(&Mock::start(Flaw::StrandsFirst));
+    let (scratch, exit) = super::gridloom(&["conform"], &scenario, &[]);
+    assert_eq!(exit.code, Some(0), "{exit:?}");
+    let exit = scratch.gridloom(&["conform", "study.toml", "--between", "a", "b c"]);
+    assert!(exit.stdout.contains("it is a switch; `--between` chooses"), "{exit:?}");
+}

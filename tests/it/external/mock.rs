@@ -17,6 +17,7 @@ pub enum Flaw {
     /// No flaws, but other ways to keep to the protocol.
     Instant,
     AnswersInParts,
+    StrandsFirst,
     Hello(&'static str),
     Says(&'static str),
     Stalls,
@@ -85,6 +86,9 @@ impl Model {
             answer = match records[0][..] {
                 ["start", ..] => "reached never 0".into(),
                 ["check", "routes", "2"] => "no-route 0 it%20is%20an%20island\nchecked".into(),
+                ["check", "routes", "0"] if self.flaw == Flaw::StrandsFirst => {
+                    "no-route 1 it%20is%20a%20switch\nchecked".into()
+                }
                 ["check", "change", "disconnect", "2"] => {
                     "refuse it%20has%20no%20plug\nchecked".into()
                 }

@@ -18,6 +18,9 @@ const TRANSPORTS: [Transport; 3] = [Transport::Udp, Transport::Tcp, Transport::T
 /// The time that a message has to arrive.
 const WAIT: Time = Time::from_secs(4);
 
+/// How many nodes are looked through for two that can exchange messages. Each costs a round trip.
+const SEARCHED_NODES: usize = 1000;
+
 /// How a check went.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
@@ -76,6 +79,14 @@ pub fn check(subject: &Subject<'_>, mut tell: impl FnMut(&str, Verdict)) {
 }
 
 impl Subject<'_> {
+    /// The first two nodes that can reach each other, if the adapter starts and has such.
+    pub fn first_joined_pair(&self) -> Option<[NodeId; 2]> {
+        let mut network = self.start(WAIT).ok()?;
+        let nodes = 0..self.description.nodes.len().min(SEARCHED_NODES);
+        let mut pairs = nodes.flat_map(|to| (0..to).map(move |from| [from, to].map(NodeId::from)));
+        pairs.find(|&[a, b]| network.check_route(a, b).and(network.check_route(b, a)).is_ok())
+    }
+
     fn start(&self, duration: Time) -> Result<ExternalNetwork, Verdict> {
         let setting = Setting { duration, ..self.setting };
         ExternalNetwork::start(self.adapter, self.description, &setting).map_err(|faults| {
@@ -103,7 +114,8 @@ struct Checks<'a> {
 impl<'a> Checks<'a> {
     fn new(subject: &'a Subject<'a>, mut network: ExternalNetwork) -> Result<Self, Verdict> {
         let [from, to] = subject.ends;
-        network.check_route(from, to).and(network.check_route(to, from)).map_err(failed)?;
+        (network.check_route(from, to).and(network.check_route(to, from)))
+            .map_err(|why| failed(format!("{why}; `--between` chooses other nodes")))?;
         network.finish(Time::ZERO).map_err(failed)?;
         let transport = TRANSPORTS.into_iter().find(|&way| network.has(transport_name(way)));
         let transport = transport.ok_or_else(|| failed("it declares no transport"))?;

@@ -142,3 +142,16 @@ def write_three_feeders(folder: Path) -> Path:
     grid = toml_value({"feeders": feeders, "profile": [loads]})
     path.write_text(f'duration = "1h"\ngrid = {grid}\nevent = [{toml_value(event)}]\n', "utf-8")
     return path
+
+
+def write_pending(folder: Path) -> Path:
+    """The script's own mode leaves a tap change and a switching queued after the first snapshot."""
+    feeder = f"""redirect "{IEEE13}"
+set controlmode=time
+new capcontrol.c capacitor=675 element=line.692-675 type=voltage ptratio=20 on=100 off=105 delay=21
+edit vsource.source pu=0.97
+"""
+    (folder / "pending.dss").write_text(feeder, encoding="utf-8")
+    path = folder / "pending.toml"
+    path.write_text('duration = "120s"\ngrid.feeder = "pending.dss"\n', encoding="utf-8")
+    return path

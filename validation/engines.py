@@ -17,7 +17,7 @@ from pathlib import Path
 import daily_cases
 import replay_scenarios as scenarios
 from daily_cases import CONTROLLED_PU, EXACT_PU
-from engine_cases import write_everything, write_outage, write_three_feeders
+from engine_cases import write_everything, write_outage, write_pending, write_three_feeders
 from engine_guards import GUARDS, Check
 from replay_scenarios import ROOT, read_rows
 
@@ -154,6 +154,7 @@ CASES: dict[str, Case] = {
     },
     "outage-timed": partial(outage, "timed"),
     "outage-off": partial(outage, "off"),
+    "pending": lambda gridloom, _, folder: verified(gridloom, write_pending(folder)),
     "three-feeders": lambda gridloom, _, folder: verified(gridloom, write_three_feeders(folder)),
     **{name: partial(swinging, name) for name in SWINGING.split()},
     **{
@@ -161,6 +162,7 @@ CASES: dict[str, Case] = {
         for name in "ieee34 ieee34-timed storage fleet-single fleet-schedule fleet-time".split()
     },
     "volt-var-daily": partial(own_day, "volt-var-daily", CONTROLLED_PU),
+    "wind-duty": partial(own_day, "wind-duty", EXACT_PU),
     "replayed": replayed,
     **{name: partial(guard, name) for name in GUARDS},
 }

@@ -97,6 +97,11 @@ impl Host {
             Request::Sparing { controllers, command } => {
                 controllers.iter().try_for_each(|name| self.dss.enable(name, false))?;
                 self.dss.command(&command)?;
+                // A reset voids a controller's action but leaves it queued, so a regulator would
+                // queue a second and take two steps for one. The queue is run and not cleared,
+                // since a capacitor's controller waits for its action before it queues another.
+                self.dss.run_queue();
+                self.dss.command(&command)?;
                 controllers.iter().try_for_each(|name| self.dss.enable(name, true))?;
             }
             Request::Snapshot => {

@@ -89,6 +89,7 @@ calls! {
     converged: "ctx_Solution_Get_Converged"(Context) -> u16;
     listen: "ctx_DSSEvents_RegisterAlt"(Context, i32, Listener) -> u16;
     set_initialised: "ctx_YMatrix_Set_SolutionInitialized"(Context, u16);
+    run_queue: "ctx_CtrlQueue_DoAllQueue"(Context);
     queue_size: "ctx_CtrlQueue_Get_QueueSize"(Context) -> i32;
     queue: "ctx_CtrlQueue_Get_Queue"(Context, *mut *mut *mut c_char, *mut i32);
     select_load: "ctx_Loads_Set_Name"(Context, *const c_char);
@@ -295,6 +296,11 @@ impl OpenDss {
     /// The next solve does not start from the last one's voltages.
     pub fn forget_solution(&self) {
         (self.calls.set_initialised)(self.context, 0);
+    }
+
+    /// Carries out every pending control action, whenever it is due.
+    pub fn run_queue(&mut self) {
+        (self.calls.run_queue)(self.context);
     }
 
     /// The pending control actions, each a line that starts with its handle, hour and second.

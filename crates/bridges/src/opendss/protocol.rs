@@ -9,7 +9,8 @@ pub enum Request {
     Load,
     /// Gives each command's result.
     Commands(Vec<String>),
-    /// Runs a command while some controllers, each a `class.name`, are disabled.
+    /// Runs a command that resets the controllers but some, each a `class.name`, and drops the
+    /// pending control actions.
     Sparing { controllers: Vec<String>, command: String },
     /// Solves the first snapshot. Gives the `class.name` of every element.
     Snapshot,

@@ -96,6 +96,11 @@ pub(super) fn compare(
     closed_loop.retain(|name, _| figures.iter().any(|figure| figure.name == *name));
     let voltages = findings.voltages;
     let agrees = voltages.first_beyond_s.is_none() && figures.iter().all(|figure| figure.agrees);
+    if agrees && voltages.nodes == 0 {
+        let why = "its energies agree, but no voltage could be compared, since no bus has a base \
+                   voltage; add `set voltagebases=[...]` and `calcvoltagebases` to the script";
+        return Err(Obstacle::NotCompared(why.into()));
+    }
     Ok(Finding::judged(GridComparison { peer, voltages, figures, closed_loop }, agrees))
 }
 

@@ -38,13 +38,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod baseline;
 pub mod cli;
 mod columns;
 pub mod examples;
 pub mod experiments;
-mod explanation;
-mod inputs;
 pub mod mosaik;
 mod opendss;
 pub mod python;
@@ -53,11 +50,8 @@ mod run;
 mod scenario;
 mod starter;
 mod study;
-mod timing;
 pub mod verify;
 
-pub use columns::aligned;
-pub use explanation::Explanation;
 pub use gridloom_core::{
     Agent, AgentError, AgentId, AgentResult, Assembly, Context, Failure, Grid, Message, Monitor,
     Network, Payload, Placement, Point, RunError, Sending, Series, Simulation, Time, Transport,
@@ -67,9 +61,9 @@ pub use gridloom_results::{
     Discard, Folder, FolderError, Status, Store, StoredError, StoredRun, Summary, figures, report,
 };
 pub use opendss::set_own_command;
-pub use repeat::{RepeatError, chart_again, explain};
+pub use repeat::{Explanation, RepeatError, chart_again, explain};
+pub use run::timing::Timing;
 pub use run::{Interrupted, Outcome, Run};
 pub use scenario::{InputError, Scenario, ScenarioSpec, json_schema, reference_page};
 pub use starter::Starter;
 pub use study::Study;
-pub use timing::Timing;

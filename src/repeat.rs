@@ -1,5 +1,7 @@
 //! Running a stored run again, to see what it did not keep.
 
+mod explanation;
+
 use std::path::PathBuf;
 
 use gridloom_core::{MessageId, Time};
@@ -7,9 +9,9 @@ use gridloom_results::charts::Charts;
 use gridloom_results::story::Follower;
 use gridloom_results::{Discard, Status, StoredError, StoredRun, Summary};
 
-use crate::explanation::Explanation;
-use crate::inputs::Inputs;
+pub use self::explanation::Explanation;
 use crate::run::Kept;
+use crate::run::inputs::Inputs;
 use crate::{InputError, Scenario, Study};
 
 /// Why a stored run cannot be repeated.
@@ -30,6 +32,11 @@ pub enum RepeatError {
     /// Its scenario is refused.
     #[error(transparent)]
     Input(#[from] InputError),
+    /// It would run code that the folder names, where the user asked only to look.
+    #[error(
+        "its `{0}` would run other code or reach other programs; run it with `record.report = true`"
+    )]
+    NotOnlyData(&'static str),
     /// It came out differently.
     #[error(
         "running {} again gives other results; the run was made by another release, or had \
@@ -61,8 +68,13 @@ pub fn explain(stored: &StoredRun, id: u64) -> Result<Explanation, RepeatError> 
     Ok(Explanation { story: story.ok_or_else(no_message)?, names, is_ideal })
 }
 
-/// Runs `stored` again for the charts that it did not keep.
+/// Runs `stored` again for the charts that it did not keep. The folder may be a stranger's, so
+/// this starts, loads and connects to nothing that it names.
 pub fn chart_again(stored: &StoredRun) -> Result<Option<Charts>, RepeatError> {
+    let spec = Scenario::load(stored.path.join("scenario.toml"))?.spec()?;
+    if let Some(key) = spec.outside_code() {
+        return Err(RepeatError::NotOnlyData(key));
+    }
     let Kept { charts, .. } = repeat(stored, Study::gather_charts)?;
     Ok(charts.and_then(|json| serde_json::from_slice(&json).ok()))
 }

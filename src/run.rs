@@ -1,6 +1,8 @@
 //! A run from its start to its stored results.
 
+pub(crate) mod inputs;
 mod tether;
+pub(crate) mod timing;
 
 use std::any::Any;
 use std::io;
@@ -17,11 +19,11 @@ use gridloom_results::story::Story;
 use gridloom_results::summary::to_json;
 use gridloom_results::{Closed, RunRecorder, Status, Store, Summary};
 
+use self::inputs::Inputs;
 use self::tether::{Tether, WallClock};
-use crate::inputs::Inputs;
+use self::timing::{Profiler, Timing};
 use crate::scenario::InputError;
 use crate::study::Study;
-use crate::timing::{Profiler, Timing};
 
 /// The clock stops this often on its way, to look for an interrupt even while nothing arrives.
 const SLICES: u64 = 200;

@@ -7,7 +7,7 @@ use clap::Args;
 use gridloom_core::grid::Inventory;
 use gridloom_network::EngineKind;
 
-use super::summary::aligned;
+use super::summary::labelled;
 use super::{Failure, ScenarioArgs, print, tell};
 
 /// Of flows and files, only so many are named.
@@ -23,7 +23,7 @@ impl Check {
     pub fn run(self) -> Result<(), Failure> {
         let study = self.scenario.load()?.build()?;
         study.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
-        print(format!("No faults. A run would build:\n{}", aligned(&outline(&study))))
+        print(format!("No faults. A run would build:\n{}", labelled(&outline(&study))))
     }
 }
 

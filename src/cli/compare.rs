@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use crate::columns::aligned;
 use crate::figures::{FigureRow, FigureTable};
-use crate::{InputError, Status, StoredRun, Summary, aligned, report};
+use crate::{InputError, Status, StoredRun, Summary, report};
 use clap::Args;
 use serde_json::Value;
 

@@ -4,11 +4,12 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::columns::aligned;
 use crate::experiments::{
     Condition, Design, Estimate, ExperimentError, Limit, LimitSearch, RankBy, Runner, Sweep,
     SweepFolder, Threads, Trial, TrialResult,
 };
-use crate::{InputError, Scenario, Status, Time, aligned};
+use crate::{InputError, Scenario, Status, Time};
 use clap::Args;
 use gridloom_results::summary::to_json;
 use indicatif::ProgressBar;

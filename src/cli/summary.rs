@@ -45,7 +45,7 @@ pub fn table(summary: &Summary, timing: &Timing, out: &Path) -> String {
     }
     summary.warnings.iter().for_each(|warning| add("warning", warning.clone()));
     add("results", out.display().to_string());
-    aligned(&rows)
+    labelled(&rows)
 }
 
 fn punctuality(record: &Punctuality) -> String {
@@ -58,7 +58,7 @@ fn punctuality(record: &Punctuality) -> String {
 }
 
 /// Rows of a name and a text, in two columns.
-pub fn aligned(rows: &[(String, String)]) -> String {
+pub fn labelled(rows: &[(String, String)]) -> String {
     let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
     rows.iter().map(|(name, text)| format!("{name:width$}  {text}\n")).collect()
 }

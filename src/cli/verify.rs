@@ -5,7 +5,7 @@ use gridloom_results::summary::to_json;
 
 use super::summary::rounded;
 use super::{Failure, ScenarioArgs, print, tell};
-use crate::aligned;
+use crate::columns::aligned;
 use crate::verify::{Figure, Finding, GridComparison, NetworkComparison, Options};
 
 /// The flows that are printed besides those that differ.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Trial, TrialResult};
 use crate::Scenario;
-use crate::inputs::{of_file as digest_of_file, of_text as digest};
+use crate::run::inputs::{of_file as digest_of_file, of_text as digest};
 
 const FILE: &str = "journal.jsonl";
 

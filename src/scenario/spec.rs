@@ -10,7 +10,7 @@ use gridloom_bridges::real_time::RealTimeSpec;
 use gridloom_core::Time;
 use gridloom_core::event::EventSpec;
 use gridloom_grid::study::GridSpec;
-use gridloom_network::NetworkSpec;
+use gridloom_network::{EngineKind, NetworkSpec};
 use gridloom_results::RecordSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,6 +57,22 @@ pub struct ScenarioSpec {
     pub helics: Option<HelicsSpec>,
     /// Holds the run to the wall clock.
     pub real_time: Option<RealTimeSpec>,
+}
+
+impl ScenarioSpec {
+    /// The first key that names a program, a library, a module or an address.
+    pub(crate) fn outside_code(&self) -> Option<&'static str> {
+        let library = self.grid.as_ref().is_some_and(|grid| grid.opendss.library.is_some());
+        let keys = [
+            ("network.external", self.network.engine == EngineKind::External),
+            ("network.omnetpp", self.network.engine == EngineKind::Omnetpp),
+            ("grid.opendss.library", library),
+            ("agents.python", !self.agents.python.is_empty()),
+            ("mosaik", self.mosaik.is_some()),
+            ("helics", self.helics.is_some()),
+        ];
+        keys.into_iter().find_map(|(key, given)| given.then_some(key))
+    }
 }
 
 fn default_seed() -> u64 {

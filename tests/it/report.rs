@@ -261,3 +261,18 @@ fn the_map_of_a_city_has_whole_feeders_and_only_their_nodes() {
     let second = map["nodes"]["bus"][1].as_u64().unwrap() as usize;
     assert_eq!(map["buses"]["name"][second], "f2/b9");
 }
+
+#[test]
+fn looking_at_a_folder_starts_no_program_that_it_names() {
+    let folder = study();
+    run(&folder, "out", &["--set", "record.report=false"]);
+    let scenario = "duration = '1s'\n[network]\nengine = 'external'\nnode = [{ name = 'a' }]\n\
+                    external.command = ['touch', 'started']\n";
+    folder.write("out/scenario.toml", scenario);
+    // Whoever changes the scenario can renew its digest.
+    let digest = format!("{:032x}", twox_hash::XxHash3_128::oneshot(scenario.as_bytes()));
+    folder.write("out/inputs.json", &json!({ "scenario": digest, "files": [] }).to_string());
+    let exit = folder.gridloom(&["report", "out"]);
+    assert!(exit.stderr.contains("`network.external` would run other code"), "{}", exit.stderr);
+    assert!(folder.path("out/report.html").exists() && !folder.path("out/started").exists());
+}

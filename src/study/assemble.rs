@@ -1,0 +1,132 @@
+//! The order in which a study's parts are built. Each reports all its faults.
+
+use std::sync::Arc;
+
+use gridloom_agents::{Application, build_all};
+use gridloom_bridges::helics::Seats;
+use gridloom_core::input::{Fault, Faults, Key, Place};
+use gridloom_core::network::Service;
+use gridloom_core::{AgentResult, Assembly, Monitor, Part, Time};
+use gridloom_network::{EngineKind, NetworkSpec};
+use gridloom_results::{Every, GridColumns, Recording};
+
+use super::Study;
+use super::doubts::doubts;
+use super::engines::build_engines;
+use crate::run::timing::Profiler;
+use crate::scenario::{Files, Scenario, ScenarioSpec};
+
+impl Scenario {
+    pub(super) fn assemble(
+        &self,
+        mut spec: ScenarioSpec,
+        profiler: Profiler,
+        first: impl FnOnce(&mut Assembly) -> AgentResult,
+        last: impl FnOnce(&mut Assembly) -> AgentResult,
+    ) -> Result<Study, Faults> {
+        let (top, monitor) = (Key::default(), profiler.monitor());
+        top.require("duration", spec.duration > Time::ZERO, "be longer than zero")?;
+        spec.record.every.get_or_insert(Every::suiting(spec.duration));
+        let files = self.files(&spec)?;
+        let (mut run, network, mut warnings) = build_engines(&spec, &files, monitor)
+            .map_err(|faults| with_agents_faults(faults, &spec, &files, monitor))?;
+
+        let mut faults = Faults::default();
+        monitor.enter(Part::Agents);
+        faults.keep(top.at("agents", first(&mut run)));
+        let guests = spec.mosaik.as_ref().and_then(|table| {
+            let find = |path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
+            faults.keep(table.start(&top.field("mosaik"), &find, monitor, &mut run))
+        });
+        let seats = build_agents(&spec, &files, &mut run, &mut faults);
+        faults.keep(top.at("agents", last(&mut run)));
+        guests.map(|guests| faults.keep(guests.connect(&top.field("mosaik"), &mut run)));
+        monitor.enter(Part::Coordinator);
+        let helics = spec.helics.as_ref().zip(seats).and_then(|(table, seats)| {
+            let find = |path: &_, key: &_| files.find_folder(path, key, key);
+            faults.keep(table.plan(&top.field("helics"), seats, find, &mut run))
+        });
+        faults.keep(spec.real_time.map_or(Ok(()), |table| table.check(&top.field("real_time"))));
+        for (index, event) in spec.event.iter().enumerate() {
+            faults.keep(run.add_event(event, &top.field("event").index(index)));
+        }
+        faults.keep(network.ideal.check_names(&run.names().nodes));
+        faults.keep(configure_flows(&spec, &mut run));
+        let record = top.field("record");
+        if spec.record.pcap {
+            faults.keep(record.at("pcap", run.network().capture_frames()));
+        }
+        let columns = faults.keep(GridColumns::new(&spec.record, &record, &mut run)).flatten();
+        faults.or(())?;
+        warnings.extend(doubts(&spec, &network, &mut run));
+        let as_run = files.scenario_as_run(&spec).map_err(|error| top.fault(error))?;
+        Ok(Study {
+            spec,
+            assembly: run,
+            recording: Recording { columns, start: files.start(), ..Recording::default() },
+            scenario_paths: self.paths().flat_map(std::path::absolute).collect(),
+            as_run,
+            profiler,
+            network,
+            helics,
+            warnings,
+            inputs: files.inputs(),
+        })
+    }
+}
+
+fn build_agents(
+    spec: &ScenarioSpec,
+    files: &Files<'_>,
+    run: &mut Assembly,
+    faults: &mut Faults,
+) -> Option<Seats> {
+    let seats = spec.helics.as_ref().and_then(|it| faults.keep(it.place(&Key::new("helics"), run)));
+    faults.keep(build_all(&spec.traffic, &Key::new("traffic"), files, run));
+    faults.keep(spec.agents.build(&Key::new("agents"), files, run));
+    faults.keep(crate::python::seat(&spec.agents.python, files, run));
+    seats
+}
+
+/// Adds to the engines' `faults` those of the agents, as far as they show on the bare nodes.
+fn with_agents_faults(
+    mut faults: Faults,
+    spec: &ScenarioSpec,
+    files: &Files<'_>,
+    monitor: &Arc<Monitor>,
+) -> Faults {
+    let mut spec = spec.clone();
+    let NetworkSpec { engine, node, layout, groups, .. } = std::mem::take(&mut spec.network);
+    let has_nodes = !(node.is_empty() && layout.is_empty()) && engine != EngineKind::Ideal;
+    spec.network =
+        NetworkSpec { engine: EngineKind::Ideal, node, layout, groups, ..NetworkSpec::default() };
+    let in_network = |fault: &Fault| matches!(&fault.place, Place::Key(key) if key.0.starts_with(&Key::new("network").0));
+    // Agents may name mosaik's entities, which only a running simulator has.
+    if !faults.iter().all(in_network) || spec.mosaik.is_some() {
+        (spec.grid, spec.agents, spec.helics) = Default::default();
+    }
+    if let Ok((mut run, ..)) = build_engines(&spec, files, monitor) {
+        if has_nodes {
+            run.stop_making_nodes();
+        }
+        build_agents(&spec, files, &mut run, &mut faults);
+    }
+    faults
+}
+
+fn configure_flows(spec: &ScenarioSpec, run: &mut Assembly) -> Result<(), Faults> {
+    let mut faults = Faults::default();
+    for (selector, &class) in &spec.priority {
+        let flows = run.names().flows.select(selector);
+        let set = flows
+            .and_then(|flows| flows.into_iter().try_for_each(|flow| run.set_priority(flow, class)));
+        faults.keep(Key::new("priority").at(selector, set));
+    }
+    let traced = spec.record.trace.expand(|selector| {
+        run.network().check_service(Service::Tracing)?;
+        run.names().flows.select(selector)
+    });
+    let traced = faults.keep(Key::new("record").at("trace", traced));
+    traced.into_iter().flatten().for_each(|flow| run.trace(flow));
+    faults.or(())
+}

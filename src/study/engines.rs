@@ -1,0 +1,61 @@
+//! The grid and the network, and the nodes that join them.
+
+use std::sync::Arc;
+
+use gridloom_bridges::external::{Setting, build_network};
+use gridloom_core::input::{Faults, Key, Selection};
+use gridloom_core::{Assembly, Monitor, Names, Part};
+use gridloom_network::{Description, EngineKind, Sources};
+
+use crate::scenario::{Files, ScenarioSpec};
+
+/// Gives the run with no agents yet, its network's description, and the network's warnings.
+pub(super) fn build_engines(
+    spec: &ScenarioSpec,
+    files: &Files<'_>,
+    monitor: &Arc<Monitor>,
+) -> Result<(Assembly, Description, Vec<String>), Faults> {
+    let mut faults = Faults::default();
+    monitor.enter(Part::Grid);
+    files.heed(monitor);
+    let grid = spec.grid.as_ref().and_then(|grid| {
+        faults.keep(gridloom_grid::study::build(grid, &Key::new("grid"), files, files, spec.seed))
+    });
+    monitor.enter(Part::Network);
+    let mut names = Names::default();
+    let sources =
+        Sources { inventory: grid.as_ref().map(|grid| grid.inventory()), tables: Some(files) };
+    // A layout has nothing to go by if the grid is at fault.
+    let describable = faults.is_empty() || spec.network.layout.is_empty();
+    let description = describable
+        .then(|| faults.keep(spec.network.describe(&mut names.nodes, sources)))
+        .flatten();
+    let (Some(description), true) = (description, faults.is_empty()) else { return Err(faults) };
+    let find = &|path: &_, key: &_, beside: &_| files.find_folder(path, key, beside);
+    let setting = Setting { seed: spec.seed, duration: spec.duration, monitor, find };
+    let built = build_network(&spec.network, &description, &setting)?;
+    let mut run = Assembly::new(spec.duration, spec.seed, grid, built.network, monitor.clone());
+    add_nodes(&description, &names, &mut run)?;
+    Ok((run, description, built.warnings))
+}
+
+fn add_nodes(network: &Description, names: &Names, run: &mut Assembly) -> Result<(), Faults> {
+    let mut faults = Faults::default();
+    for (index, node) in network.nodes.iter().enumerate() {
+        let key = || Key::new("network").field("node").index(index);
+        let buses = node.buses.as_ref().map(|buses| run.buses(&Selection(buses.clone())));
+        let buses =
+            faults.keep(buses.transpose().map_err(|why| key().field("buses").fault(why))).flatten();
+        let id = run.add_node(&node.name, buses).map_err(|why| key().fault(why))?;
+        if let Some(bus) = &node.powered_by {
+            faults.keep(key().at("powered_by", run.power_node(id, bus, node.battery)));
+        }
+    }
+    for (group, members) in names.nodes.groups() {
+        run.add_node_group(group, members.iter().copied());
+    }
+    if network.engine == EngineKind::Ideal {
+        run.make_nodes_by_naming();
+    }
+    faults.or(())
+}

@@ -19,14 +19,14 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "validation"))
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "validation/peers/ns3"))
+from measure import ROOT, cost
+
+sys.path[:0] = [str(ROOT / "validation" / folder) for folder in ("grid", "network", "peers/ns3")]
 
 import networks
 import replay_scenarios as scenarios
 from compare import summarise
 from grid_beside_opendss import run_seconds
-from measure import cost
 from plan import Plan
 from run import build_driver
 

@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "validation"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "validation/grid"))
 
 import replay_scenarios as scenarios
 from measure import cost

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from measure import GRIDLOOM, ROOT, cost
 
-sys.path.append(str(ROOT / "validation"))
+sys.path.append(str(ROOT / "validation/helics"))
 from helics_stage import free_ports
 
 LENGTHS = (500, 3500)

@@ -10,7 +10,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-MODELS = Path(__file__).resolve().parent / "peers" / "omnetpp"
+MODELS = Path(__file__).resolve().parents[1] / "peers/omnetpp"
 
 Row = dict[str, str]
 

@@ -16,8 +16,7 @@ from typing import Any, NamedTuple
 import gridloom
 import mosaik_estate as estate
 import mosaik_traders as traders
-from feeders_compare import REPO, TIMEOUT_S
-from mosaik_estate import CLIENTS, HOUSES
+from mosaik_estate import CLIENTS, HOUSES, ROOT, TIMEOUT_S
 
 TICK_S = 0.001
 UNTIL = 3 * traders.ROUND_TICKS
@@ -121,9 +120,9 @@ def natively(case: Case, scenario: Path, surplus: dict[str, float], out: Path) -
 
 
 def check_example(table: estate.Table) -> None:
-    command = [sys.executable, str(REPO / "python/examples/from_cosima.py")]
+    command = [sys.executable, str(ROOT / "python/examples/from_cosima.py")]
     said = subprocess.run(command, check=True, capture_output=True, text=True, timeout=TIMEOUT_S)
-    page = (REPO / "docs/bridges/from-cosima.md").read_text()
+    page = (ROOT / "docs/bridges/from-cosima.md").read_text()
     lines = said.stdout.splitlines()
     table.add(
         "from_cosima.py", f"{len(lines)} lines, as on its page", f"\n{said.stdout}```" in page

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import helics_failures
 from helics_stage import (
-    HERE,
+    ROOT,
     Ended,
     MissError,
     Stage,
@@ -299,7 +299,7 @@ def attempt(gridloom: Path, case: Case) -> tuple[bool, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gridloom", type=Path, default=HERE.parent / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
     args = parser.parse_args()
     cases = {name: case for name, case in CASES.items() if args.only in name}

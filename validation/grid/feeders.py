@@ -22,7 +22,7 @@ from typing import TypeVar
 
 import feeders_generator
 from feeders_compare import (
-    REPO,
+    ROOT,
     TIMEOUT_S,
     TOLERANCE_PU,
     Node,
@@ -36,7 +36,7 @@ from feeders_compare import (
 )
 from opendssdirect import DSSException, dss
 
-sys.path.insert(0, str(Path(__file__).with_name("peers")))
+sys.path.insert(0, str(ROOT / "validation/peers"))
 import opendss_reference as reference
 
 # These stop on their own tolerances, short of the converged answer.
@@ -139,7 +139,7 @@ def opendss_names() -> dict[str, list[str]]:
 
 def check_names(tally: Tally) -> None:
     """A test of the reader keeps the reference page equal to its tables."""
-    page = (REPO / "docs/opendss-reference.md").read_text()
+    page = (ROOT / "docs/opendss-reference.md").read_text()
     ours = dict(re.findall(r"^## (\w+)\n.*?^\| Order \| `(.*?)` \|", page, re.M | re.S))
     refused = set(re.findall(r"^\| `(\w+)` \|", page, re.M))
     theirs = in_own_process(opendss_names)
@@ -155,7 +155,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     add_program_option(parser)
-    parser.add_argument("--feeders", type=Path, default=REPO.parent / "shared/feeders")
+    parser.add_argument("--feeders", type=Path, default=ROOT.parent / "shared/feeders")
     parser.add_argument("--only", choices=PARTS, action="append", help="default: all three")
     parser.add_argument("--count", type=int, default=200, help="how many feeders to generate")
     parser.add_argument("--first", type=int, default=0, help="the seed of the first")

@@ -12,8 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-EXAMPLE = HERE.parent / "examples" / "negotiation"
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples" / "negotiation"
 SEEDS = range(1, 6)
 CORE_DELAYS_MS = [0, 1, 2, 3, 4, 5, 6, 8, 10]
 # Periods that 3GPP TS 36.213 allows for scheduling requests.
@@ -73,7 +73,7 @@ def print_sweep(gridloom: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gridloom", type=Path, default=HERE.parent / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
     gridloom = parser.parse_args().gridloom.resolve()
     if not gridloom.is_file():
         parser.error(f"there is no program at {gridloom}")

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import mosaik_api_v3
 import mosaik_estate as estate
-from feeders_compare import TIMEOUT_S
 from mosaik_api_v3.connection import Channel
+from mosaik_estate import TIMEOUT_S
 
 WORLDS = 100
 UNTIL = 40

@@ -20,8 +20,8 @@ from playwright.sync_api import Browser
 from playwright.sync_api import Error as BrowserError
 from report_browser import Report, chromium, opened, visible
 
-REPO = Path(__file__).resolve().parent.parent
-CASES = REPO / "validation/report-cases"
+ROOT = Path(__file__).resolve().parents[2]
+CASES = ROOT / "validation/report/report-cases"
 MOST_BYTES = 15_000_000
 # As in report-cases/names.toml.
 NODE = "<script>"
@@ -135,7 +135,7 @@ def baseline(bench: Bench) -> Report:
 
 def comparison(bench: Bench) -> Report:
     """Runs as unlike as can be: one stored by the first release, and one with no grid."""
-    old = shutil.copytree(REPO / "tests/format-1", bench.scratch / "format-1")
+    old = shutil.copytree(ROOT / "tests/format-1", bench.scratch / "format-1")
     runs = [old, bench.run(CASES / "eventful.toml", "long"), bench.run(CASES / "names.toml", NODE)]
     bench.call("compare", *runs, "--out", bench.scratch / "three.html")
     with bench.open(bench.scratch / "three.html") as report:
@@ -147,7 +147,7 @@ def comparison(bench: Bench) -> Report:
 
 def sweep(bench: Bench) -> Report:
     out, key = bench.scratch / "sweep", "network.ideal.loss"
-    scenario = REPO / "examples/demand-response/ieee13-ideal.toml"
+    scenario = ROOT / "examples/demand-response/ieee13-ideal.toml"
     bench.call("sweep", scenario, "--vary", f"{key}=0,0.5", "--seeds", "3", "--out", out)
     with bench.open(out / "report.html") as report:
         ticks = report.figure("Energy losses").locator(".xtick").all_text_contents()
@@ -233,13 +233,13 @@ def pages() -> Iterator[tuple[str, Callable[[Bench], Report]]]:
     )
     yield (
         "no grid, radio",
-        partial(without_grid, REPO / "validation/network-cases/mesh-34-poll.toml"),
+        partial(without_grid, ROOT / "validation/network-cases/mesh-34-poll.toml"),
     )
-    yield "no grid, wires", partial(without_grid, REPO / "validation/network-cases/meters-200.toml")
+    yield "no grid, wires", partial(without_grid, ROOT / "validation/network-cases/meters-200.toml")
     yield "100,000 nodes", partial(without_grid, CASES / "crowd.toml")
     yield "nothing at all", empty
     yield "killed", killed
-    for scenario in sorted((REPO / "examples").glob("*/*.toml")):
+    for scenario in sorted((ROOT / "examples").glob("*/*.toml")):
         yield f"{scenario.parent.name}/{scenario.stem}", partial(example, scenario)
 
 
@@ -260,8 +260,8 @@ def results(bench: Bench, only: list[str]) -> Iterator[tuple[str, int, list[str]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gridloom", type=Path, default=REPO / "target/release/gridloom")
-    parser.add_argument("--feeders", type=Path, default=REPO.parent / "shared/feeders")
+    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
+    parser.add_argument("--feeders", type=Path, default=ROOT.parent / "shared/feeders")
     parser.add_argument("--only", nargs="+", default=[""], help="words in the names of the cases")
     parser.add_argument("--screenshots", type=Path, help="a folder for a picture of each page")
     args = parser.parse_args()

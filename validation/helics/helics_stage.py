@@ -14,8 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-HERE = Path(__file__).resolve().parent
-PAGE = HERE.parent / "docs/bridges/helics.md"
+ROOT = Path(__file__).resolve().parents[2]
+PAGE = ROOT / "docs/bridges/helics.md"
 PAGES_ADDRESS = "127.0.0.1:23404"
 LONGEST_S = 40
 # A broker gives its cores the ports above its own. These lie below HELICS's defaults.
@@ -103,7 +103,7 @@ class Stage(ExitStack):
     def federate(self, name: str = "controller", **script: Any) -> Process:
         script = {"name": name, "port": self.port, "end": 3} | script
         process = self.start(
-            [sys.executable, HERE / "peers/helics_federate.py", json.dumps(script)]
+            [sys.executable, ROOT / "validation/peers/helics_federate.py", json.dumps(script)]
         )
         hear(process, "ready")
         return process

@@ -23,8 +23,8 @@ import reference
 from compare import ALL, summarise
 from run import run as run_driver
 
-ROOT = Path(__file__).resolve().parent.parent
-OWN_CASES = ROOT / "validation" / "ns3-cases"
+ROOT = Path(__file__).resolve().parents[2]
+OWN_CASES = ROOT / "validation/network/ns3-cases"
 EXAMPLES = ROOT / "examples"
 NS3 = "network.engine=ns3"
 ROUGH_FATES = {

@@ -18,9 +18,10 @@ from typing import Any
 
 import mosaik
 import mosaik_api_v3
-from feeders_compare import REPO, TIMEOUT_S, add_program_option
 
-EXAMPLE = REPO / "examples" / "negotiation"
+ROOT = Path(__file__).resolve().parents[2]
+TIMEOUT_S = 300
+EXAMPLE = ROOT / "examples" / "negotiation"
 HOUSES = 50
 CLIENTS = [f"client{number}" for number in range(HOUSES)]
 START = "2026-06-21 11:00:00"
@@ -52,7 +53,7 @@ class Table:
 
 def program(description: str | None) -> Path:
     parser = argparse.ArgumentParser(description=description)
-    add_program_option(parser)
+    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
     return Path(parser.parse_args().gridloom).resolve(strict=True)
 
 

@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE / "peers" / "ns3"))
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "validation/peers/ns3"))
 
 from compare import summarise  # noqa: E402
 
-CASES = HERE / "network-cases"
+CASES = ROOT / "validation/network-cases"
 SEEDS = range(1, 6)
 # Each metric and its column in tolerances.tsv.
 BOUNDS = {
@@ -95,7 +95,7 @@ def check(gridloom: Path, case: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="by default all")
-    parser.add_argument("--gridloom", type=Path, default=HERE.parent / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
     args = parser.parse_args()
     if not args.gridloom.is_file():
         parser.error(f"there is no program at {args.gridloom}")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-REPO = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 TOLERANCE_PU = 1e-5
 TIMEOUT_S = 300
 
@@ -35,7 +35,7 @@ class Outcome:
 
 
 def add_program_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--gridloom", type=Path, default=REPO / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
 
 
 def flow(gridloom: Path, feeder: Path) -> Snapshot:

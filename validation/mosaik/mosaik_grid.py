@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import mosaik_estate as estate
-from feeders_compare import REPO, TIMEOUT_S
-from mosaik_estate import CLIENTS, HOUSE_POWER, HOUSES, PV_POWER
+from mosaik_estate import CLIENTS, HOUSE_POWER, HOUSES, PV_POWER, ROOT, TIMEOUT_S
 
 STEP_S = 60
 UNTIL = 30 * STEP_S
@@ -97,7 +96,7 @@ def voltages_in_mosaik(way: str, program: Path, folder: Path, **options: Any) ->
 
 def with_sources() -> str:
     """A scenario with the `[mosaik]` tables of the bridge's page."""
-    page = (REPO / "docs/bridges/mosaik-simulators.md").read_text()
+    page = (ROOT / "docs/bridges/mosaik-simulators.md").read_text()
     [tables] = re.findall(r"```toml\n(.*?)```", page, re.S)
     return f"{GRID}[mosaik]\npython = {json.dumps(sys.executable)}\n{tables}"
 

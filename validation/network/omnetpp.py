@@ -32,7 +32,7 @@ from omnetpp_arithmetic import (
 )
 from omnetpp_runs import MODELS, Gridloom, Miss, Send, expect, fate, scenario
 
-HERE = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parents[2]
 
 SLOW = Link("a-router", 3_000_000, 5_000_000)
 PLAIN = [SLOW, Link("router-switch", 10**8, 500), Link("switch-b", 10**8, 500)]
@@ -441,7 +441,7 @@ def passes(part: str, name: str, function: Check, gridloom: Gridloom) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=list(CHECKS), help="by default all")
-    parser.add_argument("--gridloom", type=Path, default=HERE.parent / "target/release/gridloom")
+    parser.add_argument("--gridloom", type=Path, default=ROOT / "target/release/gridloom")
     args = parser.parse_args()
     parts = args.part or list(CHECKS)
     if not args.gridloom.is_file():

@@ -137,13 +137,13 @@ def accounts_for_all(gridloom: Path) -> Verdict:
     return fates.keys() == ROUGH_FATES and whole == sliced, found
 
 
-def cell_accounts_for_all(gridloom: Path) -> Verdict:
+def cell_accounts_for_all(cause: str, changes: list[str], gridloom: Path) -> Verdict:
     """No later packet shows what a cell has lost last, and radio retries are not said to be 0."""
-    rows = run(gridloom, OWN_CASES / "burst.toml", NS3).messages
+    rows = run(gridloom, OWN_CASES / "burst.toml", NS3, *changes).messages
     fates = Counter(row["cause"] or row["fate"] for row in rows)
     found = ", ".join(f"{count} {fate}" for fate, count in sorted(fates.items()))
     is_unknown = not any(row["retransmissions"] for row in rows)
-    return fates.keys() == {"delivered", "queue_full"} and is_unknown, found
+    return fates.keys() == {"delivered", cause} and is_unknown, found
 
 
 def stall_is_an_error(gridloom: Path) -> Verdict:
@@ -172,6 +172,8 @@ def driver_reproduces(case: str, _: Path) -> Verdict:
 def checks() -> dict[str, Callable[[Path], Verdict]]:
     radios, tree = OWN_CASES / "radios.toml", OWN_CASES / "tree.toml"
     example = ROOT / "crates/bridges/adapters/protocol/example.py"
+    faint = ["network.node.1.position=[0,900]", "network.cell.tx_power=20dBm"]
+    faint += [f"traffic.{k}.{it}" for k in (0, 1) for it in ("size=300", "every=100ms", "stop=3s")]
     over_udp = ["agents.demand_response.transport=udp"]
     return {
         # These two take most of the time, so they start first and run side by side.
@@ -190,7 +192,8 @@ def checks() -> dict[str, Callable[[Path], Verdict]]:
         "negotiation": partial(negotiates, "lte"),
         "negotiation with a cut": partial(negotiates, "lte-cut"),
         "fates": accounts_for_all,
-        "fates: LTE burst": cell_accounts_for_all,
+        "fates: LTE burst": partial(cell_accounts_for_all, "queue_full", []),
+        "fates: LTE edge": partial(cell_accounts_for_all, "discarded", faint),
         "fates: WiMAX stall": stall_is_an_error,
         "driver: aodv-repair": partial(driver_reproduces, "aodv-repair"),
         "driver: wired-one-link": partial(driver_reproduces, "wired-one-link"),

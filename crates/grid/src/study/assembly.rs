@@ -4,6 +4,7 @@
 mod devices;
 mod elements;
 mod instruments;
+mod sensors;
 mod sites;
 mod switches;
 

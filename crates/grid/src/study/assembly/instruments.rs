@@ -1,17 +1,17 @@
 //! What is attached to points once the engines run: profiles, sensors and the voltage index.
 
+use gridloom_core::PointId;
 use gridloom_core::input::{Fault, Faults, Key, Profile, ProfileSpec, Selection, Tables};
-use gridloom_core::units::LARGEST_NUMBER;
-use gridloom_core::{PointId, Random, Time};
 
+use super::sensors::Fitter;
 use crate::Setting;
 use crate::circuit::ElementId;
 use crate::study::model::Model;
 use crate::study::plant::Plant;
 use crate::study::points::{Control, Origin, Point};
 use crate::study::schedule::Schedule;
-use crate::study::sensors::{Clock, Sensor, Sensors};
-use crate::study::spec::{DeviceProfileSpec, GridSpec, SensorSpec, require_all};
+use crate::study::sensors::Sensors;
+use crate::study::spec::{DeviceProfileSpec, GridSpec};
 use crate::study::wind::PowerCurve;
 
 /// Sunlight on the ground never reaches this, in kW/m².
@@ -70,16 +70,11 @@ pub fn attach(
         )));
     }
 
-    let mut sensors: Vec<Vec<Sensor>> = model.feeders.iter().map(|_| Vec::new()).collect();
+    let mut fitter = Fitter::new(model, seed);
     for (index, table) in spec.sensor.iter().enumerate() {
-        faults.keep(add_sensors(
-            model,
-            &mut sensors,
-            table,
-            &key.field("sensor").index(index),
-            seed,
-        ));
+        faults.keep(fitter.fit(table, &key.field("sensor").index(index)));
     }
+    let sensors = fitter.finish().map_err(|why| key.field("sensor").fault(why))?;
     for (feeder, sensors) in model.feeders.iter_mut().zip(sensors) {
         feeder.sensors = Sensors::new(sensors);
     }
@@ -160,55 +155,6 @@ fn nameplate(model: &Model, point: PointId) -> Option<f64> {
         Setting::SourcePu(i) => circuit.sources[i].per_unit,
         _ => return None,
     })
-}
-
-fn add_sensors(
-    model: &mut Model,
-    sensors: &mut [Vec<Sensor>],
-    spec: &SensorSpec,
-    key: &Key,
-    seed: u64,
-) -> Result<(), Faults> {
-    let is_size = |value: f64| (0.0..=LARGEST_NUMBER).contains(&value);
-    let rules = [
-        ("noise", is_size(spec.noise), "be a number, and not negative"),
-        ("relative_noise", is_size(spec.relative_noise), "be a number, and not negative"),
-        ("bias", is_size(spec.bias.abs()), "be a number"),
-        ("period", spec.period != Some(Time::ZERO), "be longer than zero"),
-        ("target", !spec.target.0.is_empty(), "name a bus or a device"),
-        ("quantity", !spec.quantity.0.is_empty(), "name a quantity"),
-    ];
-    require_all(key, rules)?;
-    for target in key.at("target", model.directory.select_targets(&spec.target))? {
-        for quantity in &spec.quantity.0 {
-            let measured = key.at("target", model.point(&target, quantity))?;
-            let Point { origin: Origin::Plant(feeder, reading), ref info, .. } =
-                model.points[measured]
-            else {
-                return Err(key
-                    .field("target")
-                    .fault("a sensor measures a true value in one feeder")
-                    .into());
-            };
-            let stream = |of: &str| Random::new(seed, &format!("grid/sensor/{of}:{}", info.target));
-            let spread = spec.clock_spread.nanos();
-            let drawn = stream("clock").below(2 * spread + 1) as i64 - spread as i64;
-            let clock =
-                Clock { period: spec.period, offset_nanos: spec.clock_offset.nanos + drawn };
-            let (sensor, own) =
-                (Sensor::new(spec, reading, clock, stream(info.quantity)), &mut sensors[feeder]);
-            let earlier = model.points.add_sensor(&model.directory, measured, (feeder, own.len()));
-            let earlier = key.at("quantity", earlier)?;
-            own.push(sensor);
-            if earlier.is_some_and(|earlier| own[earlier].clock != clock) {
-                let why = format!(
-                    "the sensors on `{target}` share one clock, so they need the same `period`, `clock_offset` and `clock_spread`"
-                );
-                return Err(key.fault(why).into());
-            }
-        }
-    }
-    Ok(())
 }
 
 fn index_voltages(model: &mut Model, buses: &Selection) -> Result<(), String> {

@@ -146,6 +146,11 @@ impl Points {
         held.or(self[point].scheduled)
     }
 
+    pub fn has_sensor(&self, directory: &Directory, feeder: usize, measured: PointId) -> bool {
+        let PointInfo { target, quantity, .. } = &self[measured].info;
+        self.existing(&sensor_name(directory, feeder, target), quantity).is_some()
+    }
+
     /// Makes the points of a feeder's sensor on `measured`. Gives an earlier sensor on the same
     /// target, whose clock this one must share.
     pub fn add_sensor(

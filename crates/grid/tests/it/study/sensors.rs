@@ -62,3 +62,23 @@ fn where_there_is_no_sensor_the_true_value_is_read() {
     let unsampled = rig.point("v_volts:sensor.bus.b");
     assert!(rig.grid.watch(rig.now, unsampled, 1.0).unwrap_err().0.contains("`period`"));
 }
+
+#[test]
+fn a_sensor_on_a_bus_covers_the_phases_that_meters_read() {
+    let script = "new circuit.t bus1=a basekv=12.47
+        new transformer.t buses=[a b] conns=[delta delta] kvs=[12.47 0.48]";
+    let table = "sensor = [
+        { target = 'bus.*', quantity = 'v_volts', bias = 1, period = '10s', clock_spread = '1s' },
+        { target = 'bus.*.2', quantity = 'v_volts', bias = 2 },
+        { target = 'bus.b.3.1', quantity = 'v_volts', bias = 3 }]";
+    let mut rig = Rig::new(script, table);
+    rig.run_to(25.0);
+    for (nodes, bias) in
+        [("a.1", 1.0), ("a.2", 2.0), ("b.1.2", 1.0), ("b.2.3", 2.0), ("b.3.1", 3.0)]
+    {
+        let truth = rig.read(&format!("v_volts:bus.{nodes}"));
+        rig.expect(&format!("v_volts:sensor.bus.{nodes}"), truth + bias);
+    }
+    let sampled = rig.read("sampled_s:sensor.bus.a");
+    rig.expect("sampled_s:sensor.bus.a.3", sampled);
+}

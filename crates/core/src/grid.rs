@@ -47,6 +47,12 @@ pub trait Grid: Send {
     /// The value last asked for with [`set`](Self::set), unless it has been released.
     fn held(&self, point: PointId) -> Option<f64>;
 
+    /// Goes back to a value that was [`held`](Self::held) before. Unlike [`set`](Self::set) this is
+    /// no new order, so it does not close a breaker that has tripped.
+    fn restore(&mut self, now: Time, point: PointId, value: f64) -> Result<f64, GridError> {
+        self.set(now, point, value)
+    }
+
     /// Undoes [`set`](Self::set): the point goes back to its shape, profile or first value.
     fn release(&mut self, now: Time, point: PointId) -> Result<(), GridError>;
 

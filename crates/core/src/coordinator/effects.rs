@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::world::{SetPoint, World};
+use super::world::{Intent, SetPoint, World};
 use crate::event::{Attack, Effect, EventSpec, Resolver, Strike, Timing};
 use crate::grid::GridError;
 use crate::input::{Fault, Key};
@@ -196,7 +196,7 @@ impl World {
         let Strike { kind, target, .. } = &plan.strike;
         self.recorder.event(now, &EventRecord { kind, target, begins: true });
         if let Some((setting, value)) = plan.setting() {
-            let replaced = self.put(setting, Some(value))?;
+            let replaced = self.put(setting, Some(value), Intent::Order)?;
             self.effects.holders.entry(setting).or_default().push((index, replaced));
             return Ok(());
         }
@@ -254,17 +254,22 @@ impl World {
         let (_, replaced) = holders.remove(place);
         match holders.get_mut(place) {
             Some(later) => later.1 = replaced,
-            None => drop(self.put(setting, replaced)?),
+            None => drop(self.put(setting, replaced, Intent::Restore)?),
         }
         Ok(())
     }
 
     /// Changes a setting, and gives what it was.
-    fn put(&mut self, setting: Setting, value: Option<f64>) -> Result<Option<f64>, GridError> {
+    fn put(
+        &mut self,
+        setting: Setting,
+        value: Option<f64>,
+        intent: Intent,
+    ) -> Result<Option<f64>, GridError> {
         match setting {
             Setting::Point(point) => {
                 let held = self.grid()?.held(point);
-                self.change_grid(SetPoint { point, value, agent: None, message: None })?;
+                self.change_grid(SetPoint { point, value, agent: None, message: None }, intent)?;
                 Ok(held)
             }
             Setting::Priority(flow) => {

@@ -126,6 +126,13 @@ pub(super) enum Call {
     Watch(u64, f64),
 }
 
+/// Whether a set-point is new, or is what an event had replaced.
+#[derive(Clone, Copy)]
+pub(super) enum Intent {
+    Order,
+    Restore,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct SetPoint {
     pub point: PointId,
@@ -205,11 +212,11 @@ impl World {
 
     /// Applies a set-point that is no event's. It outlasts the events that held the point.
     pub fn apply(&mut self, set: SetPoint) -> Result<(), GridError> {
-        self.change_grid(set).inspect(|()| self.effects.forget_holders(set.point))
+        self.change_grid(set, Intent::Order).inspect(|()| self.effects.forget_holders(set.point))
     }
 
     /// Changes the grid, and records the value that took effect.
-    pub fn change_grid(&mut self, set: SetPoint) -> Result<(), GridError> {
+    pub fn change_grid(&mut self, set: SetPoint, intent: Intent) -> Result<(), GridError> {
         let SetPoint { point, agent, message, .. } = set;
         let (at, grid) = (self.now, self.grid.as_deref_mut().ok_or_else(no_grid)?);
         if let Some(value) = set.value.filter(|value| !value.is_finite()) {
@@ -220,9 +227,10 @@ impl World {
             )));
         }
         self.grid_touched = true;
-        let value = self.monitor.within(Part::Grid, || match set.value {
-            Some(value) => grid.set(at, point, value),
-            None => grid.release(at, point).and_then(|()| grid.read(at, point)),
+        let value = self.monitor.within(Part::Grid, || match (set.value, intent) {
+            (Some(value), Intent::Order) => grid.set(at, point, value),
+            (Some(value), Intent::Restore) => grid.restore(at, point, value),
+            (None, _) => grid.release(at, point).and_then(|()| grid.read(at, point)),
         })?;
         let action = Action { at, agent, point: grid.describe(point), value, message };
         self.monitor.within(Part::Output, || self.recorder.action(&self.names, &action));

@@ -10,7 +10,7 @@ use super::points::{Control, Origin, Point, Points, Scope};
 use super::totals::Totals;
 use super::tournament::Backlog;
 use super::watches::{Cadence, Motion, Watched};
-use crate::{FlowError, Setting};
+use crate::FlowError;
 
 pub struct Model {
     pub directory: Directory,
@@ -75,21 +75,18 @@ impl Model {
         self.change(now, feeder, |plant| plant.set(now, control, value))
     }
 
-    /// Hands a point back to whoever else holds it, to its profile, or to the device.
-    pub fn release(&mut self, now: Time, point: PointId) -> Result<(), GridError> {
-        self.points[point].held = None;
-        let ((feeder, control), fallback) = (self.control(point)?, self.points.fallback(point));
-        self.change(now, feeder, |plant| plant.release(now, control, fallback)).map(drop)
-    }
-
-    /// What a point is held at. A trip voids the order that closed a breaker.
-    pub fn held(&self, point: PointId) -> Option<f64> {
-        self.points[point].held.filter(|&value| match self.control(point) {
-            Ok((feeder, Control::Engine(Setting::Closed(at)))) if value != 0.0 => {
-                !self.feeders[feeder].plant.protection.is_tripped(at.element)
-            }
-            _ => true,
-        })
+    /// Hands a point back to an `earlier` value or, without one, to whoever else holds it, to its
+    /// profile, or to the device. Gives what took effect.
+    pub fn hand_back(
+        &mut self,
+        now: Time,
+        point: PointId,
+        earlier: Option<f64>,
+    ) -> Result<f64, GridError> {
+        self.points[point].held = earlier;
+        let (feeder, control) = self.control(point)?;
+        let fallback = earlier.or_else(|| self.points.fallback(point));
+        self.change(now, feeder, |plant| plant.release(now, control, fallback))
     }
 
     /// Gives a point its profile's next value, which waits if the point is held.

@@ -130,7 +130,7 @@ impl Protection {
         self.unchecked = true;
     }
 
-    pub fn is_tripped(&self, element: ElementId) -> bool {
+    fn is_tripped(&self, element: ElementId) -> bool {
         self.tripped.iter().any(|trip| trip.at.element == element)
     }
 

@@ -89,12 +89,18 @@ impl Grid for Timeline {
     }
 
     fn held(&self, point: PointId) -> Option<f64> {
-        self.model.held(point)
+        self.model.points[point].held
+    }
+
+    fn restore(&mut self, now: Time, point: PointId, value: f64) -> Result<f64, GridError> {
+        self.check_settable(point)?;
+        self.check_number(point, value, "set to")?;
+        self.model.hand_back(now, point, Some(value))
     }
 
     fn release(&mut self, now: Time, point: PointId) -> Result<(), GridError> {
         self.check_settable(point)?;
-        self.model.release(now, point)
+        self.model.hand_back(now, point, None).map(drop)
     }
 
     fn read(&mut self, now: Time, point: PointId) -> Result<f64, GridError> {

@@ -1,3 +1,5 @@
+use gridloom_core::Time;
+
 use super::rig::{BRANCHES, OHM, Rig};
 
 const LINES: [&str; 7] = ["ab", "bc", "cd", "de", "bf", "fg", "tie"];
@@ -144,17 +146,19 @@ fn a_grid_forming_battery_does_not_feed_a_fault() {
 }
 
 #[test]
-fn a_trip_voids_the_order_that_closed_a_breaker() {
+fn going_back_to_an_earlier_order_does_not_undo_a_trip() {
     for opened in ["closed:line.bc", "closed:recloser.r"] {
         let mut rig = Rig::new(BRANCHES, "reclose_after_repair = false");
         rig.set("closed:line.bc", 1.0);
         rig.set("fault:line.cd", 1.0);
         rig.release("fault:line.cd");
-        // An event gives back what it finds held, so it must find nothing.
         let point = rig.point(opened);
-        assert_eq!(rig.grid.held(point), None);
+        let earlier = rig.grid.held(point);
         rig.set(opened, 0.0);
-        rig.release(opened);
+        match earlier {
+            Some(value) => _ = rig.grid.restore(Time::ZERO, point, value).unwrap(),
+            None => rig.release(opened),
+        }
         rig.expect("closed:line.bc", 0.0);
     }
 }

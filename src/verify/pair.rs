@@ -142,6 +142,10 @@ impl Grid for Pair {
         self.first.inventory()
     }
 
+    fn find_devices(&self, selector: &str) -> Vec<usize> {
+        self.first.find_devices(selector)
+    }
+
     fn point(&mut self, target: &str, quantity: &str) -> Result<PointId, GridError> {
         self.first.point(target, quantity)
     }
@@ -158,6 +162,12 @@ impl Grid for Pair {
 
     fn held(&self, point: PointId) -> Option<f64> {
         self.first.held(point)
+    }
+
+    fn restore(&mut self, now: Time, point: PointId, value: f64) -> Result<f64, GridError> {
+        let taken = self.first.restore(now, point, value)?;
+        let twin = self.twin(now, point)?;
+        self.follow(now, |second| second.restore(now, twin, value)).map(|_| taken)
     }
 
     fn release(&mut self, now: Time, point: PointId) -> Result<(), GridError> {

@@ -84,3 +84,30 @@ fn a_feeders_own_shapes_start_at_the_scenarios_start() {
         assert_eq!(number(&rows[0], "kw:load.671"), kw, "{keys}");
     }
 }
+
+#[test]
+fn a_tie_that_was_ordered_closed_is_closed_again_after_a_trip_and_an_opening() {
+    let folder = Scratch::with_example("outage-cascade");
+    let orders =
+        "time_s,to,device,quantity,value\n1,n,line.switch_a4,closed,0\n2,n,line.tie,closed,1\n";
+    folder.write("orders.csv", orders);
+    // The first opening ends before the repair, or after it.
+    for (until, closes_s) in [("18s", 20.0), ("30s", 30.0)] {
+        let results = Results::of(&folder.parse(&format!(
+            r#"
+            duration = "60s"
+            grid = {{ feeder = "ring.dss", protection = "line.tie" }}
+            record = {{ every = "change", values = ["closed:line.tie"], report = false }}
+            agents.dispatch = [{{ name = "operator", node = "control", orders = "orders.csv" }}]
+            event = [
+              {{ at = "10s", until = "20s", fault = "line.a4" }},
+              {{ at = "15s", until = "{until}", open = "line.tie" }},
+              {{ at = "40s", until = "50s", open = "line.tie" }},
+            ]"#
+        )));
+        let mut rows = results.rows("grid.csv");
+        rows.dedup_by_key(|row| number(row, "closed:line.tie"));
+        let switched: Vec<_> = rows.iter().map(|row| number(row, "time_s")).collect();
+        assert_eq!(switched, [0.0, 2.0, 10.0, closes_s, 40.0, 50.0]);
+    }
+}

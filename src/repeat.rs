@@ -14,6 +14,9 @@ use crate::run::Kept;
 use crate::run::inputs::Inputs;
 use crate::{InputError, Scenario, Study};
 
+/// Two releases that both solve to the default 1e-6 pu agree on energies to this share.
+const SOLVER_SCATTER: f64 = 1e-5;
+
 /// Why a stored run cannot be repeated.
 #[derive(Debug, thiserror::Error)]
 pub enum RepeatError {
@@ -60,7 +63,9 @@ pub fn explain(stored: &StoredRun, id: u64) -> Result<Explanation, RepeatError> 
     if stored.summary.has_figures() && id >= stored.summary.messages.sent {
         return Err(no_message());
     }
-    let Kept { story, names, .. } = repeat(stored, |study| {
+    // The story shows none of the grid's figures, so the energies are enough to know the run by.
+    let is_energy = |figure: &str| figure.ends_with("_kwh");
+    let Kept { story, names, .. } = repeat(stored, is_energy, |study| {
         study.assembly.trace_every_flow();
         study.recording.follower = Some(Follower::new(MessageId(id)));
     })?;
@@ -75,12 +80,19 @@ pub fn chart_again(stored: &StoredRun) -> Result<Option<Charts>, RepeatError> {
     if let Some(key) = spec.outside_code() {
         return Err(RepeatError::NotOnlyData(key));
     }
-    let Kept { charts, .. } = repeat(stored, Study::gather_charts)?;
+    // Rounding decides whether a set-point is new, and which of two equal extremes comes first.
+    let is_steady = |figure: &str| figure != "solves" && !figure.ends_with("_time_s");
+    let Kept { charts, .. } = repeat(stored, is_steady, Study::gather_charts)?;
     Ok(charts.and_then(|json| serde_json::from_slice(&json).ok()))
 }
 
-/// Repeats a run that `prepare` has made ready, and checks that it comes out the same.
-fn repeat(stored: &StoredRun, prepare: impl Fn(&mut Study)) -> Result<Kept, RepeatError> {
+/// Repeats a run that `prepare` has made ready, and checks that it comes out the same in its
+/// messages and in the grid's figures that are `checked`.
+fn repeat(
+    stored: &StoredRun,
+    checked: fn(&str) -> bool,
+    prepare: impl Fn(&mut Study),
+) -> Result<Kept, RepeatError> {
     let StoredRun { path, summary, scenario, .. } = stored;
     if !summary.has_figures() {
         return Err(RepeatError::Unfinished(path.clone()));
@@ -105,7 +117,7 @@ fn repeat(stored: &StoredRun, prepare: impl Fn(&mut Study)) -> Result<Kept, Repe
         let mut run = study.start(Box::new(Discard)).map_err(InputError::plain)?;
         run.run_until(end);
         let (outcome, kept) = run.finish_and_keep();
-        if agrees(summary, &outcome.summary) {
+        if agrees(summary, &outcome.summary, checked) {
             return Ok(kept);
         }
     }
@@ -113,8 +125,15 @@ fn repeat(stored: &StoredRun, prepare: impl Fn(&mut Study)) -> Result<Kept, Repe
 }
 
 /// A later release may have more figures than were stored.
-fn agrees(stored: &Summary, again: &Summary) -> bool {
-    let same_grid = || stored.grid.iter().all(|(name, value)| again.grid.get(name) == Some(value));
+fn agrees(stored: &Summary, again: &Summary, checked: fn(&str) -> bool) -> bool {
+    let is_same = |name: &str, before: f64| {
+        let now = again.grid.get(name).and_then(|value| value.as_f64());
+        now.is_some_and(|now| (now - before).abs() <= SOLVER_SCATTER * before.abs())
+    };
+    let same_grid = || {
+        let mut figures = stored.grid.iter().filter(|(name, _)| checked(name));
+        figures.all(|(name, value)| value.as_f64().is_none_or(|value| is_same(name, value)))
+    };
     stored.messages == again.messages
         && (stored.status != Status::Complete || (stored.flows == again.flows && same_grid()))
 }

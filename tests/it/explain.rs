@@ -77,3 +77,22 @@ fn a_run_that_its_scenario_does_not_describe_is_refused() {
     run.finish();
     assert_refused(&folder, &["explain", "out", "0"], "gives other results");
 }
+
+#[test]
+fn a_run_by_a_release_that_rounds_otherwise_is_still_explained() {
+    let folder = study();
+    run(&folder, "out", &[]);
+    let stored: serde_json::Value =
+        serde_json::from_str(&text(&folder, "out/summary.json")).unwrap();
+    let store_with_losses_times = |factor: f64| {
+        let mut summary = stored.clone();
+        summary["grid"]["loss_kwh"] =
+            (stored["grid"]["loss_kwh"].as_f64().unwrap() * factor).into();
+        summary["grid"]["solves"] = 1000.into();
+        folder.write("out/summary.json", &summary.to_string());
+    };
+    store_with_losses_times(1.000_001);
+    succeed(&folder, &["explain", "out", "0"]);
+    store_with_losses_times(1.000_1);
+    assert_refused(&folder, &["explain", "out", "0"], "gives other results");
+}

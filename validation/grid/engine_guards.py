@@ -37,6 +37,7 @@ new energymeter.e line.650r-632 action=zonedump
 set demand=true diverbose=true overloadreport=true casename=case
 solve mode=daily number=2
 closedi
+allocateloads
 energymeter.e.action=save
 var @out=export @mode=harmonics
 @out monitors m

@@ -15,10 +15,11 @@ from functools import partial
 from pathlib import Path
 
 import daily_cases
+import feeders_utility
 import replay_scenarios as scenarios
 from daily_cases import CONTROLLED_PU, EXACT_PU
 from engine_cases import write_everything, write_outage, write_pending, write_three_feeders
-from engine_guards import GUARDS, Check
+from engine_guards import GUARDS, ON_OPENDSS, Check, run
 from replay_scenarios import ROOT, read_rows
 
 EXAMPLES = ROOT / "examples"
@@ -45,8 +46,8 @@ def pair(example: str, network: str, gridloom: Path, _feeders: Path, folder: Pat
             return False, f"it ran on {engines}"
     actions = [read_rows(folder / grid / "actions.csv") for grid in GRIDS]
     rows = [read_rows(folder / grid / "grid.csv") for grid in GRIDS]
-    deeds = [[(it["time_s"], it["device"], it["quantity"]) for it in run] for run in actions]
-    times = [[row["time_s"] for row in run] for run in rows]
+    deeds = [[(it["time_s"], it["device"], it["quantity"]) for it in one] for one in actions]
+    times = [[row["time_s"] for row in one] for one in rows]
     if not deeds[0] or deeds[0] != deeds[1] or times[0] != times[1]:
         return False, "the grids were not set and solved at the same instants"
     columns = [f"v_pu:{node}" for node in nodes]
@@ -113,6 +114,21 @@ def own_day(name: str, limit_pu: float, gridloom: Path, feeders: Path, folder: P
     return verified(gridloom, scenarios.write_scenario(folder, 86_400, grid=grid), limit_pu)
 
 
+def write_utility(folder: Path, auto: bool) -> Path:
+    """Its loads are allocated and have grown, and some of them then get set-points."""
+    feeder = folder / "feeder.dss"
+    feeder.write_text(feeders_utility.script(1, auto) + "set year=4\n", encoding="utf-8")
+    profile = {"values": [1, 0.6], "every": "30s"}
+    loads = {"device": "load.b*_1", "relative": True, "profile": profile}
+    return scenarios.write_scenario(folder, 60, grid={"feeder": feeder, "profile": [loads]})
+
+
+def autotransformer_refused(gridloom: Path, _feeders: Path, folder: Path) -> Check:
+    done = run(gridloom, write_utility(folder, auto=True), *ON_OPENDSS)
+    named = "autotrans.a" in done.stderr and "is an autotransformer" in done.stderr
+    return done.returncode == 2 and named, f"exit status {done.returncode}"
+
+
 def replayed(gridloom: Path, feeders: Path, folder: Path) -> Check:
     feeder = scenarios.master(feeders, "ieee123")
     facts = scenarios.in_own_process(scenarios.read_facts, feeder)
@@ -163,6 +179,8 @@ CASES: dict[str, Case] = {
     },
     "volt-var-daily": partial(own_day, "volt-var-daily", CONTROLLED_PU),
     "wind-duty": partial(own_day, "wind-duty", EXACT_PU),
+    "allocated": lambda gridloom, _, folder: verified(gridloom, write_utility(folder, auto=False)),
+    "autotransformer": autotransformer_refused,
     "replayed": replayed,
     **{name: partial(guard, name) for name in GUARDS},
 }

@@ -2,6 +2,7 @@
 
 corpus     the published feeders in --feeders DIR
 generated  --count random feeders, which vary elements, connections, order and spelling
+utility    a quarter as many with autotransformers and allocated loads, and an open phase
 names      the reader's classes, properties, commands and options, and their order
 """
 
@@ -21,6 +22,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import feeders_generator
+import feeders_utility
+import numpy as np
 from feeders_compare import (
     ROOT,
     TIMEOUT_S,
@@ -44,7 +47,7 @@ EARLY_STOPPERS = {"InvControl", "StorageController"}
 EARLY_STOP_TOLERANCE_PU = 5e-4
 STATIC_CONTROL = 0
 DRAWS = 10
-PARTS = ("corpus", "generated", "names")
+PARTS = ("corpus", "generated", "utility", "names")
 
 T = TypeVar("T")
 
@@ -69,6 +72,20 @@ def wired_nodes() -> set[Node]:
     return nodes
 
 
+def mend_autotransformer_losses(snapshot: Snapshot) -> None:
+    """OpenDSS leaves out the power in their return conductors, so its totals do not balance."""
+    for name in dss.Circuit.AllElementNames():
+        if name.startswith("AutoTrans."):
+            dss.Circuit.SetActiveElement(name)
+            if dss.CktElement.Enabled():
+                volts = np.asarray(dss.CktElement.Voltages(), dtype=float).view(complex)
+                y = np.asarray(dss.CktElement.YPrim(), dtype=float).view(complex)
+                taken = volts @ (y.reshape(len(volts), -1) @ volts).conj()
+                error = (complex(*dss.CktElement.Losses()) - taken) / 1e3
+                snapshot["losses"]["kw"] -= error.real
+                snapshot["losses"]["kvar"] -= error.imag
+
+
 def solve_in_opendss(master: Path) -> tuple[Snapshot, float]:
     """OpenDSS's snapshot, and how closely another solver can be held to it."""
     signal.alarm(TIMEOUT_S)
@@ -76,6 +93,7 @@ def solve_in_opendss(master: Path) -> tuple[Snapshot, float]:
         with reference.staged(master) as script:
             reference.run(script, reference.TIGHT_TOLERANCE)
             snapshot = reference.report()
+            mend_autotransformer_losses(snapshot)
     except (reference.ScriptError, DSSException) as error:
         raise Refused(f"OpenDSS: {' '.join(str(error).split())[:300]}") from None
     # OpenDSS drops out of its control loop, with no error, at a solve that does not converge.
@@ -122,6 +140,17 @@ def check_generated(gridloom: Path, seeds: range, folder: Path, tally: Tally) ->
     print(f"({redrawn} drawn again because OpenDSS could not solve them)")
 
 
+def check_utility(gridloom: Path, seeds: range, folder: Path, tally: Tally) -> None:
+    scripts = {f"utility {seed}": feeders_utility.script(seed) for seed in seeds}
+    for device in ("pvsystem.p pmpp=300 kva=300", "generator.g kw=300"):
+        scripts[f"open phase {device.partition('.')[0]}"] = feeders_utility.open_phase(device)
+    for name, script in scripts.items():
+        master = folder / name.replace(" ", "-") / "master.dss"
+        master.parent.mkdir(parents=True, exist_ok=True)
+        master.write_text(script, encoding="utf-8")
+        tally.add(name, check(gridloom, master))
+
+
 def opendss_names() -> dict[str, list[str]]:
     """Each class's properties in order, and the commands and options."""
     options = [dss.Executive.Option(i + 1) for i in range(dss.Executive.NumOptions())]
@@ -156,7 +185,7 @@ def main() -> None:
     )
     add_program_option(parser)
     parser.add_argument("--feeders", type=Path, default=ROOT.parent / "shared/feeders")
-    parser.add_argument("--only", choices=PARTS, action="append", help="default: all three")
+    parser.add_argument("--only", choices=PARTS, action="append", help="default: all")
     parser.add_argument("--count", type=int, default=200, help="how many feeders to generate")
     parser.add_argument("--first", type=int, default=0, help="the seed of the first")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave them")
@@ -171,6 +200,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             seeds = range(args.first, args.first + args.count)
             check_generated(args.gridloom, seeds, Path(args.keep or scratch).resolve(), tally)
+    if "utility" in parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            seeds = range(args.first, args.first + args.count // 4)
+            check_utility(args.gridloom, seeds, Path(args.keep or scratch).resolve(), tally)
     if "names" in parts:
         check_names(tally)
     tally.close()

@@ -12,8 +12,9 @@ import replay_scenarios as scenarios
 
 CASES = [
     *["ieee13", "ieee34", "ieee37", "ieee123", "epri-ckt7", "european-lv"],
-    *["neutral-earth", "lv342-network", "ieee30-meshed", "ieee13+loadmult"],
+    *["neutral-earth", "lv342-network", "ieee30-meshed", "ieee13+loadmult", "ieee13+growth"],
 ]
+SETTINGS = {"loadmult": "loadmult=0.6", "growth": "%growth=5 year=4"}
 ORDERS = 2400
 LOSS = 0.1
 LEAST_ACTIONS = 2000
@@ -33,9 +34,11 @@ def main() -> None:
     verdicts = []
     for name in arguments.cases:
         with tempfile.TemporaryDirectory() as folder:
-            feeder = scenarios.master(arguments.feeders, name.removesuffix("+loadmult"))
-            if name.endswith("+loadmult"):
-                script, feeder = f'redirect "{feeder}"\nset loadmult=0.6\n', Path(folder, "f.dss")
+            published, _, setting = name.partition("+")
+            feeder = scenarios.master(arguments.feeders, published)
+            if setting:
+                script = f'redirect "{feeder}"\nset {SETTINGS[setting]}\n'
+                feeder = Path(folder, "f.dss")
                 feeder.write_text(script, encoding="utf-8")
             facts = scenarios.in_own_process(scenarios.read_facts, feeder)
             scenario = scenarios.write_dispatch(Path(folder), feeder, facts, ORDERS, LOSS)

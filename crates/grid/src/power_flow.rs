@@ -109,7 +109,7 @@ pub trait Solution {
 pub enum Setting {
     /// What a load draws or a generator gives, at its own power factor unless its kvar is held.
     /// For a PV system, a ceiling. For a store, positive discharges and negative charges. A load's
-    /// kW and kvar stand for its nameplate, so the circuit's load multiplier still applies.
+    /// kW and kvar stand for its nameplate, so growth and the load multiplier still apply.
     Kw(ElementId),
     /// The reactive power that a load draws, or that a generator, PV system or store gives.
     Kvar(ElementId),

@@ -4,6 +4,7 @@
 //! object as OpenDSS does, with the side effects of each property. `build` turns the model into a
 //! circuit whenever the script solves, and once more at its end.
 
+mod allocation;
 mod arrays;
 mod build;
 mod buses;

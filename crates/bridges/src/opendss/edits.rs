@@ -42,8 +42,6 @@ impl Aspect {
 pub struct Original {
     /// The properties that give it back to its script.
     properties: String,
-    /// The years' growth, which OpenDSS applies even to a fixed load.
-    growth: f64,
 }
 
 impl Original {
@@ -67,11 +65,7 @@ impl Original {
         let questions = wanted.iter().copied().map(question).collect::<Result<_, FlowError>>()?;
         let values = link.commands(questions)?;
         let properties = wanted.iter().zip(&values).map(|(name, value)| format!(" {name}={value}"));
-        let growth = match (id, values.first().and_then(|kw| kw.parse::<f64>().ok())) {
-            (ElementId::Load(i), Some(kw)) if kw != 0.0 => circuit.loads[i].kw / kw,
-            _ => 1.0,
-        };
-        Ok(Self { properties: properties.collect(), growth })
+        Ok(Self { properties: properties.collect() })
     }
 }
 
@@ -192,8 +186,11 @@ impl Editor<'_> {
                     circuit.loads[index].model,
                     LoadModel::FixedReactivePower | LoadModel::FixedReactance
                 );
-                let kvar = if keeps_kvar { fixed_kvar } else { kva.im / original.growth };
-                self.edits.push(Edit::Load(place, kva.re / original.growth, kvar));
+                // OpenDSS applies the years' growth even to a fixed load.
+                let growth = circuit.loads[index].growth;
+                let kva = if growth == 0.0 { kva } else { kva / growth };
+                let kvar = if keeps_kvar { fixed_kvar } else { kva.im };
+                self.edits.push(Edit::Load(place, kva.re, kvar));
             }
             ElementId::Generator(index) if is_held => {
                 let keeps_kvar = matches!(

@@ -50,6 +50,11 @@ pub fn snapshot(
     circuit: &mut Circuit,
     tolerance: f64,
 ) -> Result<(Link, Names), StartError> {
+    if let Some(unit) = circuit.transformers.iter().find(|unit| unit.is_auto) {
+        let element = format!("autotrans.{}", unit.element.name);
+        let problem = "is an autotransformer, which only `grid.engine = \"native\"` takes".into();
+        return Err(FlowError::Unusable { element, problem }.into());
+    }
     let mut link = Link::start(launch).map_err(StartError::Library)?;
     let (statements, own) = transcribe(script).map_err(StartError::Script)?;
     statements.chunks(STATEMENTS_AT_ONCE).try_for_each(|lot| run(&mut link, lot))?;

@@ -76,7 +76,8 @@ pub struct Load {
     pub v_max_pu: f64,
     /// Below this it is its nameplate impedance.
     pub v_low_pu: f64,
-
+    /// The factor by which it has grown since its nameplate's year, whatever its `status`.
+    pub growth: f64,
     /// Which multipliers it follows.
     pub status: LoadStatus,
     /// How it varies.
@@ -113,13 +114,15 @@ impl Load {
         LoadSupply { served: share(served), cut_off: share(cut_off) }
     }
 
-    /// What the circuit's `load_multiplier` makes of its power. `yearly` is for a yearly study.
+    /// What growth and the circuit's `load_multiplier` make of its power. `yearly` is for a yearly
+    /// study.
     pub fn multiplier(&self, load_multiplier: f64, yearly: bool) -> f64 {
-        match self.status {
+        let followed = match self.status {
             LoadStatus::Variable => load_multiplier,
             LoadStatus::Exempt if yearly => load_multiplier,
             LoadStatus::Exempt | LoadStatus::Fixed => 1.0,
-        }
+        };
+        followed * self.growth
     }
 }
 

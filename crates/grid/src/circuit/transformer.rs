@@ -56,6 +56,10 @@ pub struct Transformer {
     pub windings: Vec<Winding>,
     /// Short-circuit reactances on the first winding's power, for the pairs 1-2, 1-3, ..., 2-3, ...
     pub reactances_pu: SmallVec<[f64; 3]>,
+    /// Whether it is an autotransformer: the first winding's coils lie in series between the first
+    /// two terminals, and the second's are common to both. Voltages and reactances are still those
+    /// seen at the terminals.
+    pub is_auto: bool,
     /// Whether a delta coil runs from its phase to the one before, and not to the one after.
     pub delta_backward: bool,
     /// An inductive leak to earth, shared by the two ends of each coil, which gives an
@@ -69,10 +73,12 @@ impl Transformer {
     /// The rated voltage of one coil of a winding.
     pub fn coil_volts(&self, winding: usize) -> f64 {
         let Winding { connection, kv, .. } = self.windings[winding];
-        connection.phase_volts(kv, self.element.phases)
+        let common_kv = if self.is_auto && winding == 0 { self.windings[1].kv } else { 0.0 };
+        connection.phase_volts(kv - common_kv, self.element.phases)
     }
 
-    /// The two conductors of a winding's terminal between which a phase's coil lies.
+    /// The two conductors of a winding's terminal between which a phase's coil lies. For an
+    /// autotransformer's first winding the second of them stands for the common neutral.
     pub fn coil_ends(&self, winding: usize, phase: usize) -> (usize, usize) {
         let phases = self.element.phases;
         if phases == 1 || self.windings[winding].connection == Connection::Wye {
@@ -93,7 +99,19 @@ impl Transformer {
             }
             let pair = a * (2 * n - a - 1) / 2 + (b - a - 1);
             let resistance = self.windings[a].resistance_pu + self.windings[b].resistance_pu;
-            Complex64::new(resistance, self.reactances_pu[pair])
+            let x = &self.reactances_pu;
+            // From the terminals to the series coil: Dommel, EMTP Theory Book, 6.45 and 6.46.
+            let ratio = || self.coil_volts(1) / self.coil_volts(0);
+            match (self.is_auto, a, b) {
+                (true, 0, 1) => {
+                    Complex64::new(resistance, x[0]) * (1.0 + ratio()) * (1.0 + ratio())
+                }
+                (true, 0, 2) => Complex64::new(
+                    resistance,
+                    (x[0] * ratio() + x[1]) * (1.0 + ratio()) - x[2] * ratio(),
+                ),
+                _ => Complex64::new(resistance, x[pair]),
+            }
         };
         // Impedances seen from the other windings with the first as the reference.
         let reduced = Matrix::from_fn(n - 1, |a, b| {
@@ -140,6 +158,9 @@ impl Transformer {
         let phase_va = self.windings[0].kva * 1e3 / phases as f64;
         let turns = |winding: usize| self.coil_volts(winding) * self.windings[winding].tap;
         let ends = |winding: usize, phase: usize| {
+            if self.is_auto && winding == 0 {
+                return (phase, conductors + phase);
+            }
             let (start, end) = self.coil_ends(winding, phase);
             (winding * conductors + start, winding * conductors + end)
         };
@@ -161,7 +182,7 @@ impl Transformer {
                 y[(start, start)] += leak;
                 y[(end, end)] += leak;
             }
-            if winding.connection == Connection::Wye {
+            if winding.connection == Connection::Wye && !self.is_auto {
                 let neutral = a * conductors + phases;
                 y[(neutral, neutral)] += winding.earthing_s.unwrap_or(leak);
             }

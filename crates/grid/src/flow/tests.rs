@@ -60,6 +60,7 @@ fn chain() -> Circuit {
             v_min_pu: 0.95,
             v_max_pu: 1.05,
             v_low_pu: 0.5,
+            growth: 1.0,
             status: LoadStatus::Variable,
             shapes: ShapeSet::default(),
             customers: 1,

@@ -45,7 +45,9 @@ impl Neutrals {
                 let (zone, winding) =
                     (&mut zones[zone_of_bus[terminal.bus]], &unit.windings[index]);
                 let (start, end) = unit.coil_ends(index, 0);
-                let ends = [terminal.nodes[start], terminal.nodes[end]];
+                // An autotransformer's two sides have one neutral.
+                let far = if unit.is_auto && index == 0 { 1 } else { index };
+                let ends = [terminal.nodes[start], unit.element.terminals[far].nodes[end]];
                 zone.earthed |= ends.contains(&0) || winding.earthing_s.is_some();
                 zone.split_phase |= phases == 1 && unit.windings.len() == 3 && index > 0;
                 let neutral = ends.into_iter().find(|&node| node != 0 && !is_phase_number(node));

@@ -92,6 +92,9 @@ impl Model {
             curves: library.curves.build(|name, curve| Ok(curve.build(name)))?,
             ..Circuit::default()
         };
+        circuit
+            .transformers
+            .extend(library.autotransformers.build(|name, unit| unit.build(name, model))?);
         circuit.shapes.extend(library.temperature_shapes.build(|name, shape| shape.build(name))?);
         let network = &circuit;
         let protection = [
@@ -125,14 +128,14 @@ impl Model {
         // Lines that share their constants stand or fall together, whatever their lengths.
         let mut tried = FxHashSet::default();
         for &object in &self.network {
-            if let Some(ElementId::Line(index)) = object.element_id() {
+            if let Some(ElementId::Line(index)) = object.element_id(circuit) {
                 let line = &circuit.lines[index];
                 let is_ordinary = line.element.enabled && (1e-30..1e30).contains(&line.length);
                 if is_ordinary && !tried.insert(Arc::as_ptr(&line.constants)) {
                     continue;
                 }
             }
-            let passive = object.element_id().and_then(|id| circuit.passive(id));
+            let passive = object.element_id(circuit).and_then(|id| circuit.passive(id));
             if let Some(Err(why)) = passive
                 .filter(|passive| passive.element().enabled)
                 .map(|passive| passive.admittance())

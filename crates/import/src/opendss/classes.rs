@@ -1,5 +1,6 @@
 //! OpenDSS's classes: one file for each, or for a few that share their properties.
 
+pub mod autotransformer;
 pub mod bank;
 pub mod capacitor;
 pub mod capacitor_control;
@@ -15,6 +16,7 @@ pub mod inverter_control;
 pub mod line;
 pub mod line_code;
 pub mod load;
+pub mod meter;
 pub mod negligible;
 pub mod protection;
 pub mod pv_system;
@@ -41,7 +43,6 @@ use super::wiring::Wiring;
 
 /// Classes that would change the answer and are not modelled, each with what it is.
 pub const REFUSED: &[(&str, &str)] = &[
-    ("autotrans", "an autotransformer; a `transformer` can stand for one"),
     ("espvlcontrol", "a local controller of PV and storage"),
     ("expcontrol", "an inverter controller with an adaptive set-point"),
     ("gendispatcher", "a dispatcher of generators"),
@@ -148,6 +149,7 @@ classes! {
     lines: line::Line,
     loads: load::Load,
     transformers: transformer::Transformer,
+    autotransformers: autotransformer::AutoTrans,
     sources: source::Vsource,
     current_sources: source::Isource,
     capacitors: capacitor::Capacitor,
@@ -176,8 +178,8 @@ classes! {
     growth_shapes: curve::GrowthShape,
     curves: curve::XyCurve,
     trip_curves: curve::TccCurve,
-    meters: ignored::EnergyMeter,
-    sensors: ignored::Sensor,
+    meters: meter::EnergyMeter,
+    sensors: meter::Sensor,
     monitors: ignored::Monitor,
     spectra: ignored::Spectrum,
     price_shapes: ignored::PriceShape,

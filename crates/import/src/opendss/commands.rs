@@ -48,7 +48,7 @@ pub static COMMANDS: LazyLock<Table<Command>> = LazyLock::new(|| {
         "setkvbase" does(set_base(m, rest)?),
         "buildy get init export fileedit voltages currents powers seqvoltages seqcurrents seqpowers losses
          phaselosses cktlosses" harmless,
-        "allocateloads" refused("it scales the loads to match meters"),
+        "allocateloads" does(m.allocate_loads()?),
         "formedit totals" harmless,
         "capacity" refused("it searches for a load multiplier"),
         "classes userclasses zsc zsc10 zscrefresh ysc puvoltages varvalues varnames" harmless,
@@ -194,7 +194,7 @@ fn enable(model: &mut Model, rest: &mut Lexer<'_>, answer: &str) -> Result {
         return Ok(());
     }
     match (model.split(&full_name)?, model.find(&full_name)?) {
-        ((kind, _), _) if kind.is_data() => Ok(()),
+        ((kind, _), _) if kind.is_data() && kind != Kind::EnergyMeter => Ok(()),
         ((kind, "*"), _) => edit_each(model, kind, |_| true, &Lexer::new(&setting)),
         (_, Some(object)) => model.edit(object, &mut Lexer::new(&setting)),
         (_, None) => Ok(()),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use gridloom_core::input::Fault;
-use gridloom_grid::circuit::{EarthModel, Name};
+use gridloom_grid::circuit::{EarthModel, ElementId, Name};
 use gridloom_grid::script::Memory;
 
 use super::buses::Buses;
@@ -70,6 +70,8 @@ pub struct Model {
     pub settings: Settings,
     /// What the controllers are waiting to do, from one solve to the next.
     pub memory: Memory,
+    /// The branches that were open when OpenDSS would have traced the meters' zones, if it has.
+    pub open_when_zoned: Option<Vec<ElementId>>,
     pub variables: Variables,
     /// The object that `~` edits.
     pub active: Option<Object>,

@@ -90,6 +90,8 @@ pub struct Settings {
     pub voltage_bases_kv: Vec<f64>,
     pub year: usize,
     pub growth_rate: f64,
+    pub allocation_rounds: usize,
+    pub zones_locked: bool,
     pub price_varies: bool,
     pub mode: Mode,
     pub shape_class: ShapeKind,
@@ -119,6 +121,8 @@ impl Settings {
             voltage_bases_kv: vec![0.208, 0.48, 12.47, 24.9, 34.5, 115.0, 230.0],
             year: 0,
             growth_rate: 0.025,
+            allocation_rounds: 2,
+            zones_locked: false,
             price_varies: false,
             mode: Mode::Snapshot,
             shape_class: ShapeKind::None,
@@ -216,7 +220,9 @@ pub static OPTIONS: LazyLock<Table<Setter<()>>> = LazyLock::new(|| {
         "loadmult" does(v.settings().circuit.load_multiplier = v.number()?),
         "normvminpu normvmaxpu emergvminpu emergvmaxpu %mean %stddev ldcurve" harmless,
         "%growth" does(v.settings().growth_rate = v.percent()?),
-        "genkw genpf capkvar addtype allowduplicates zonelock ueweight lossweight ueregs lossregs" harmless,
+        "genkw genpf capkvar addtype allowduplicates" harmless,
+        "zonelock" partly("not with `allocateloads`", v.settings().zones_locked = v.yes()),
+        "ueweight lossweight ueregs lossregs" harmless,
         "voltagebases" does(v.settings().voltage_bases_kv = v.row()?.into_iter().take(1000).take_while(|&kv| kv != 0.0).collect()),
         "algorithm trapezoidal autobuslist" harmless,
         "controlmode" partly("not `multirate`", {
@@ -241,7 +247,8 @@ pub static OPTIONS: LazyLock<Table<Setter<()>>> = LazyLock::new(|| {
         "%normal" does(v.model.derate_lines(v.percent()?)?),
         "diverbose casename markercode nodewidth log recorder overloadreport voltexceptionreport" harmless,
         "cfactors" does(v.set_every_load(|load, factor| load.set_peak_to_mean(factor))?),
-        "showexport numallociterations" harmless,
+        "showexport" harmless,
+        "numallociterations" does(v.settings().allocation_rounds = v.count(0..=1000)?),
         "defaultbasefrequency" does({
             let hz = v.positive()?;
             v.settings().default_hz = hz;

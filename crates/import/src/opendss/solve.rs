@@ -3,8 +3,9 @@
 use gridloom_core::Time;
 use gridloom_grid::circuit::{Circuit, StorageControl};
 use gridloom_grid::script::{self, ScriptControls, Study};
-use gridloom_grid::{FlowError, ShapeKind};
+use gridloom_grid::{FlowError, ShapeKind, Solution};
 
+use super::allocation::open_branches;
 use super::class::{Class, Stored};
 use super::classes::capacitor_control::CapControl;
 use super::classes::protection::{Fuse, Recloser, Relay};
@@ -30,6 +31,7 @@ impl Model {
     /// Gives each bus the listed base that is nearest to its first node's voltage with no load.
     pub fn calculate_voltage_bases(&mut self) -> Result {
         let circuit = self.build()?;
+        self.open_when_zoned = Some(open_branches(&circuit));
         self.count_steps(node_count(&circuit), limits::SETUP_STEPS)?;
         let voltages =
             script::no_load_voltages(&circuit).map_err(|error| self.explain(error, &circuit))?;
@@ -71,6 +73,24 @@ impl Model {
                 return Ok(());
             }
         };
+        let (study, mut circuit) = self.prepare(shapes, is_series)?;
+        if leaves_a_trace(&circuit, study.controls, is_series) {
+            self.carry_out(&study, &mut circuit)?;
+        }
+        if is_series {
+            self.settings.advance(study.steps as usize);
+        }
+        Ok(())
+    }
+
+    /// Solves a snapshot whether or not it can move anything.
+    pub fn solve_snapshot(&mut self) -> Result<(Circuit, Box<dyn Solution>)> {
+        let (study, mut circuit) = self.prepare(ShapeKind::None, false)?;
+        let solution = self.carry_out(&study, &mut circuit)?;
+        Ok((circuit, solution))
+    }
+
+    fn prepare(&mut self, shapes: ShapeKind, is_series: bool) -> Result<(Study, Circuit)> {
         let settings = &self.settings;
         let steps = if is_series { settings.steps } else { 1 };
         let start_s = settings.hour * 3600.0 + settings.second;
@@ -93,18 +113,17 @@ impl Model {
             tolerance: settings.tolerance.clamp(TIGHTEST_TOLERANCE, LOOSEST_TOLERANCE),
             max_control_rounds: CONTROL_ROUNDS,
         };
-        let mut circuit = self.build()?;
-        if leaves_a_trace(&circuit, study.controls, is_series) {
-            self.count_steps(node_count(&circuit), limits::SETUP_STEPS + steps as u64)?;
-            if let Err(error) = script::solve(&mut circuit, &study, &mut self.memory) {
-                return Err(self.explain(error, &circuit));
-            }
-            self.take_state(&circuit);
-        }
-        if is_series {
-            self.settings.advance(steps);
-        }
-        Ok(())
+        let circuit = self.build()?;
+        self.open_when_zoned.get_or_insert_with(|| open_branches(&circuit));
+        Ok((study, circuit))
+    }
+
+    fn carry_out(&mut self, study: &Study, circuit: &mut Circuit) -> Result<Box<dyn Solution>> {
+        self.count_steps(node_count(circuit), limits::SETUP_STEPS + study.steps)?;
+        let solution = script::solve(circuit, study, &mut self.memory);
+        let solution = solution.map_err(|error| self.explain(error, circuit))?;
+        self.take_state(circuit);
+        Ok(solution)
     }
 
     /// Places a failed solve at the element that caused it, if one did.
@@ -116,7 +135,8 @@ impl Model {
     fn take_state(&mut self, solved: &Circuit) {
         let library = &mut self.library;
         for &object in &self.network {
-            let (Some(id), Some(wiring)) = (object.element_id(), library.wiring(object)) else {
+            let (Some(id), Some(wiring)) = (object.element_id(solved), library.wiring(object))
+            else {
                 continue;
             };
             wiring
@@ -125,7 +145,9 @@ impl Model {
                 .zip(&solved.element(id).terminals)
                 .for_each(|(end, solved)| end.open = solved.open);
         }
-        for (own, solved) in library.transformers.items.iter_mut().zip(&solved.transformers) {
+        let autos = library.autotransformers.items.iter_mut().map(|unit| &mut unit.0);
+        let transformers = library.transformers.items.iter_mut().chain(autos);
+        for (own, solved) in transformers.zip(&solved.transformers) {
             own.design
                 .windings
                 .iter_mut()

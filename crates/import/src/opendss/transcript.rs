@@ -27,7 +27,8 @@ use super::table::Table;
 const OPTIONS_PASSED: &str = "hour sec year frequency stepsize number time tolerance maxiterations h
     loadmodel loadmult %growth allowduplicates voltagebases algorithm controlmode genmult defaultdaily
     defaultyearly allocationfactors cktmodel pricesignal pricecurve basefrequency maxcontroliter %normal
-    cfactors defaultbasefrequency loadshapeclass earthmodel neglectloady miniterations";
+    cfactors defaultbasefrequency loadshapeclass earthmodel neglectloady miniterations
+    numallociterations";
 
 /// The properties that load a library, write a trace, or keep a log that grows without end.
 const PROPERTIES_WITHHELD: [&str; 8] = [
@@ -41,8 +42,8 @@ const PROPERTIES_WITHHELD: [&str; 8] = [
     "dynadata",
 ];
 
-/// They only measure, and would write files or fill memory.
-const CLASSES_WITHHELD: [Kind; 3] = [Kind::EnergyMeter, Kind::Monitor, Kind::Sensor];
+/// They only measure, and slow each step, so they are left out unless loads are allocated by them.
+const METERS: [Kind; 2] = [Kind::EnergyMeter, Kind::Sensor];
 
 /// One command for OpenDSS, and the line that it stands for.
 #[derive(Clone, Debug)]
@@ -62,7 +63,9 @@ pub fn transcribe(path: &Path) -> std::result::Result<(Vec<Statement>, Circuit),
     let circuit = model
         .run_master(path)
         .map_err(|error| error.into_fault(|why| Fault::in_file(path, why)))?;
-    Ok((model.transcript.unwrap_or_default().statements, circuit))
+    let Transcript { statements, allocates, .. } = model.transcript.unwrap_or_default();
+    let needed = statements.into_iter().filter(|(_, is_metering)| allocates || !is_metering);
+    Ok((needed.map(|(statement, _)| statement).collect(), circuit))
 }
 
 /// Text as one value of a command. OpenDSS's quotes have no escapes, but there are five kinds.
@@ -76,7 +79,9 @@ pub fn quoted(text: &str) -> std::result::Result<String, String> {
 
 #[derive(Default)]
 pub struct Transcript {
-    statements: Vec<Statement>,
+    /// Each with whether it is about one of the [`METERS`].
+    statements: Vec<(Statement, bool)>,
+    allocates: bool,
     /// Each class's properties, by its name.
     properties: FxHashMap<&'static str, Table<()>>,
 }
@@ -85,10 +90,13 @@ impl Model {
     /// Adds a line that is about to be run to the transcript, if one is kept.
     pub(super) fn transcribe(&mut self, line: &str) -> Result {
         let Some(mut transcript) = self.transcript.take() else { return Ok(()) };
-        let text = Scribe { model: self, properties: &mut transcript.properties }.line(line)?;
+        let properties = &mut transcript.properties;
+        let mut scribe = Scribe { model: self, properties, is_metering: false };
+        let (text, is_metering) = (scribe.line(line)?, scribe.is_metering);
+        transcript.allocates |= text.as_deref() == Some("allocateloads");
         let (file, line) = (&self.origin.file, self.origin.line);
         let statement = text.map(|text| Statement { text, file: file.to_path_buf(), line });
-        transcript.statements.extend(statement);
+        transcript.statements.extend(statement.map(|it| (it, is_metering)));
         self.transcript = Some(transcript);
         Ok(())
     }
@@ -97,6 +105,7 @@ impl Model {
 struct Scribe<'a> {
     model: &'a mut Model,
     properties: &'a mut FxHashMap<&'static str, Table<()>>,
+    is_metering: bool,
 }
 
 impl Scribe<'_> {
@@ -124,7 +133,7 @@ impl Scribe<'_> {
             "solve" | "solveall" => format!("solve{}", self.options(rest)?),
             "clear" | "clearall" => "clear".into(),
             "calcvoltagebases" | "makebuslist" | "reprocessbuses" | "setloadandgenkv" | "next"
-            | "buildy" | "init" => command.into(),
+            | "buildy" | "init" | "allocateloads" => command.into(),
             "reset" | "setkvbase" | "var" => format!("{command}{}", as_written(rest)?),
             _ => return Ok(None),
         }))
@@ -162,9 +171,11 @@ impl Scribe<'_> {
         name: &str,
         parameters: impl Iterator<Item = Parameter<'b>>,
     ) -> Result<Option<String>> {
-        if CLASSES_WITHHELD.contains(&kind) {
+        // A monitor fills memory.
+        if kind == Kind::Monitor {
             return Ok(None);
         }
+        self.is_metering = METERS.contains(&kind);
         let object = quoted(&format!("{}.{name}", kind.name()))?;
         Ok(Some(format!("{command} {object}{}", self.parameters(kind, 0, parameters)?)))
     }

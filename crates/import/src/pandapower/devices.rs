@@ -159,6 +159,7 @@ impl Builder<'_> {
             v_min_pu: V_MIN_PU,
             v_max_pu: V_MAX_PU,
             v_low_pu: V_MIN_PU,
+            growth: 1.0,
             status: LoadStatus::Variable,
             shapes: ShapeSet::default(),
             customers: 1,

@@ -271,6 +271,7 @@ impl Builder<'_> {
         let amps =
             sides[0].mva * 1e3 / (3f64.sqrt() * sides[0].kv) * row.number_or("df", 1.0)?.max(0.0);
         self.circuit.transformers.push(Transformer {
+            is_auto: false,
             element,
             windings: windings.collect(),
             reactances_pu: pairs.iter().map(|z| z.im).collect(),

@@ -1,6 +1,8 @@
 //! The feeder readers, through their public interface.
 
 mod admittance;
+mod allocation;
+mod autotransformers;
 mod files;
 mod mutations;
 mod pandapower;

@@ -20,8 +20,8 @@ fn a_loads_power_depends_on_the_order_of_its_properties() {
         ("kw=100 pf=0.8\nset %growth=10 year=3", 121.0, 90.75),
     ] {
         let load = &script(&format!("new load.x {properties}")).loads[0];
-        assert_close(load.kw, kw, 1e-12);
-        assert_close(load.kvar, kvar, 1e-12);
+        assert_close(load.kw * load.growth, kw, 1e-12);
+        assert_close(load.kvar * load.growth, kvar, 1e-12);
     }
 }
 

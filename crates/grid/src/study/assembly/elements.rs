@@ -29,6 +29,7 @@ pub fn load(Hookup { element, connection, kv }: Hookup, kw: f64, power_factor: f
         v_min_pu: V_MIN_PU,
         v_max_pu: V_MAX_PU,
         v_low_pu: 0.5,
+        growth: 1.0,
         status: LoadStatus::Fixed,
         shapes: ShapeSet::default(),
         customers: 1,

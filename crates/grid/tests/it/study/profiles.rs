@@ -68,3 +68,12 @@ fn the_load_multiplier_scales_set_points_and_factors_but_not_a_profile_in_kw() {
         Rig::new(&script, &table).expect("metered_kw:load.x", kw);
     }
 }
+
+#[test]
+fn growth_scales_the_set_points_even_of_a_fixed_load() {
+    let mut rig = Rig::new(&format!("{OHM}load.x.status=fixed\nset %growth=10 year=3"), "");
+    rig.expect("nominal_kw:load.x", 90.0);
+    rig.expect("multiplier:load.x", 1.21);
+    assert_eq!(rig.set("kw:load.x", 50.0), 50.0);
+    rig.expect("metered_kw:load.x", 60.5);
+}

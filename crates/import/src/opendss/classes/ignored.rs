@@ -4,29 +4,23 @@ use super::prelude::*;
 use crate::opendss::table::Rule;
 
 /// Each class's name and properties.
-const CLASSES: [(&str, &str); 6] = [
-    (
-        "energymeter",
-        "element terminal action option kvanormal kvaemerg peakcurrent zonelist localonly mask losses linelosses
-         xfmrlosses seqlosses 3phaselosses vbaselosses phasevoltagereport int_rate int_duration saifi saifikw saidi
-         caidi custinterrupts basefreq enabled",
-    ),
-    ("sensor", "element terminal kvbase clear kvs currents kws kvars conn deltadirection %error weight basefreq enabled"),
+const CLASSES: [(&str, &str); 4] = [
     ("monitor", "element terminal mode action residual vipolar ppolar basefreq enabled"),
     ("spectrum", "numharm harmonic %mag angle csvfile"),
-    ("priceshape", "npts interval price hour mean stddev csvfile sngfile dblfile sinterval minterval action"),
+    (
+        "priceshape",
+        "npts interval price hour mean stddev csvfile sngfile dblfile sinterval minterval action",
+    ),
     ("dynamicexp", "nvariables varnames var varidx expression domain"),
 ];
 
 #[derive(Clone)]
 pub struct Ignored<const CLASS: usize>;
 
-pub type EnergyMeter = Ignored<0>;
-pub type Sensor = Ignored<1>;
-pub type Monitor = Ignored<2>;
-pub type Spectrum = Ignored<3>;
-pub type PriceShape = Ignored<4>;
-pub type DynamicExp = Ignored<5>;
+pub type Monitor = Ignored<0>;
+pub type Spectrum = Ignored<1>;
+pub type PriceShape = Ignored<2>;
+pub type DynamicExp = Ignored<3>;
 
 impl<const CLASS: usize> Class for Ignored<CLASS> {
     const NAME: &'static str = CLASSES[CLASS].0;

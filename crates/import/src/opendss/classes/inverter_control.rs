@@ -84,8 +84,11 @@ impl InvControl {
         let mut control = InverterControl { name, ..self.settings.clone() };
         let devices = self.devices.clone().unwrap_or_else(|| every_device(model));
         let is_enabled = |&id: &ElementId| circuit.element(id).enabled;
-        control.devices =
-            devices.into_iter().filter_map(Object::element_id).filter(is_enabled).collect();
+        control.devices = devices
+            .into_iter()
+            .filter_map(|it| it.element_id(circuit))
+            .filter(is_enabled)
+            .collect();
         let (vars, watts) = self.combined_mode.or(self.mode).unwrap_or_default();
         control.enabled &= vars || watts;
         control.volt_var = control.volt_var.filter(|_| vars);

@@ -43,6 +43,8 @@ pub struct Load {
     billed_kwh: f64,
     billed_days: f64,
     peak_to_mean: f64,
+    /// Whichever of the two factors was in use last. `like=` does not copy it.
+    last_factor: f64,
     model: usize,
     exponents: [f64; 2],
     zip: Option<[f64; 7]>,
@@ -71,6 +73,19 @@ impl Load {
 
     fn set_and_allocate(&mut self, given: Given, field: fn(&mut Self) -> &mut f64, value: f64) {
         *field(self.with(given)) = value;
+        self.last_factor =
+            if given == Given::Billing { self.peak_to_mean } else { self.allocation_factor };
+        self.allocate();
+    }
+
+    /// Scales a load that is given by `xfkva` or `kwh`, and leaves any other as it is.
+    pub fn reallocate(&mut self, ratio: f64) {
+        self.last_factor *= ratio;
+        match self.given {
+            Given::Allocation => self.allocation_factor = self.last_factor,
+            Given::Billing => self.peak_to_mean = self.last_factor,
+            _ => {}
+        }
         self.allocate();
     }
 
@@ -110,15 +125,17 @@ impl Load {
     pub fn build(&self, name: Name, model: &Model) -> Result<circuit::Load> {
         let Device { connection, v_min_pu, v_max_pu, shapes, .. } = &self.device;
         let growth = model.growth(self.growth);
-        // Growth leaves the fixed reactive power of models 6 and 7 alone.
-        let kvar = self.kvar * if matches!(self.model, 6 | 7) { 1.0 } else { growth };
-        ensure!((self.kw * growth + kvar).is_finite(), "its power is not finite; is `pf` zero?");
+        ensure!(
+            ((self.kw + self.kvar) * growth).is_finite(),
+            "its power is not finite; is `pf` zero?"
+        );
         Ok(circuit::Load {
             element: self.device.element(name, model)?,
             connection: *connection,
             kv: self.device.effective_kv(),
-            kw: self.kw * growth,
-            kvar,
+            kw: self.kw,
+            kvar: self.kvar,
+            growth,
             power_factor: self.factor_is_set.then_some(self.power_factor),
             model: self.voltage_model()?,
             v_min_pu: *v_min_pu,
@@ -155,6 +172,7 @@ impl Class for Load {
             billed_kwh: 0.0,
             billed_days: 30.0,
             peak_to_mean: 4.0,
+            last_factor: 0.5,
             model: 1,
             exponents: [1.0, 2.0],
             zip: None,
@@ -216,6 +234,7 @@ impl Class for Load {
             billed_kwh,
             billed_days,
             peak_to_mean,
+            last_factor: self.last_factor,
             ..other
         };
     }

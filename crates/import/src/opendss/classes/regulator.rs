@@ -1,6 +1,6 @@
 //! `regcontrol`.
 
-use circuit::{Circuit, PhaseChoice, Regulator, RegulatorTarget, ReverseFlow, Terminal};
+use circuit::{Circuit, ElementId, PhaseChoice, Regulator, RegulatorTarget, ReverseFlow, Terminal};
 
 use super::prelude::*;
 use super::transformer::Transformer;
@@ -10,7 +10,7 @@ use crate::opendss::wiring::BusNodes;
 pub struct RegControl {
     /// All but what the other fields hold.
     pub settings: Regulator,
-    transformer: Option<usize>,
+    transformer: Option<Object>,
     remote: Option<BusNodes>,
     reversible: bool,
     runs_to_neutral: bool,
@@ -21,8 +21,11 @@ pub struct RegControl {
 
 impl RegControl {
     fn winding<'a>(&self, model: &'a mut Model) -> Result<&'a mut circuit::Winding> {
-        let transformer = &mut model.library.transformers.items
-            [self.transformer.ok_or("`transformer` must come first")?];
+        let Object { kind, index } = self.transformer.ok_or("`transformer` must come first")?;
+        let transformer = match kind {
+            Kind::AutoTrans => &mut model.library.autotransformers.items[index].0,
+            _ => &mut model.library.transformers.items[index],
+        };
         let winding = transformer.design.windings.get_mut(self.settings.tap_winding);
         Ok(&mut winding.ok_or("the transformer has no such winding")?.rated)
     }
@@ -61,13 +64,21 @@ impl RegControl {
     }
 
     pub fn build(&self, name: Name, model: &Model, circuit: &Circuit) -> Result<Regulator> {
-        let transformer = self.transformer.ok_or("`transformer` is missing")?;
-        let circuit::Transformer { element, windings, .. } = &circuit.transformers[transformer];
+        let id = self.transformer.and_then(|object| object.element_id(circuit));
+        let Some(ElementId::Transformer(transformer)) = id else {
+            return Err("`transformer` is missing".into());
+        };
+        let circuit::Transformer { element, windings, is_auto, .. } =
+            &circuit.transformers[transformer];
         let Regulator { winding, tap_winding, phase, .. } = self.settings;
         ensure!(
             winding.max(tap_winding) < windings.len(),
             "the transformer has only {} windings",
             windings.len()
+        );
+        ensure!(
+            !is_auto || winding > 0,
+            "measuring an `autotrans`'s series winding is not modelled"
         );
         let reverse_flow = match (self.reversible, self.cogeneration) {
             (_, true) => ReverseFlow::Cogeneration,
@@ -142,7 +153,10 @@ impl Class for RegControl {
         table! { for Setter<Self>, |r, v|
             "transformer" does({
                 r.round_tap(v.model)?;
-                r.transformer = Some(v.index_of::<Transformer>()?);
+                r.transformer = Some(match v.model.library.autotransformers.names.find(v.text) {
+                    Some(index) => Object { kind: Kind::AutoTrans, index },
+                    None => Object { kind: Kind::Transformer, index: v.index_of::<Transformer>()? },
+                });
             }),
             "winding" does({
                 r.settings.winding = v.terminal()?;

@@ -12,12 +12,16 @@ pub struct Target {
 
 impl Object {
     /// Its place in the circuit, if it has terminals.
-    pub fn element_id(self) -> Option<ElementId> {
+    pub fn element_id(self, circuit: &Circuit) -> Option<ElementId> {
         let id = match self.kind {
             Kind::Vsource => ElementId::Source,
             Kind::Isource => ElementId::CurrentSource,
             Kind::Line => ElementId::Line,
             Kind::Transformer => ElementId::Transformer,
+            Kind::AutoTrans => {
+                let first = circuit.transformers.partition_point(|unit| !unit.is_auto);
+                return Some(ElementId::Transformer(first + self.index));
+            }
             Kind::Capacitor => ElementId::Capacitor,
             Kind::Reactor => ElementId::Reactor,
             Kind::Fault => ElementId::Fault,
@@ -36,7 +40,7 @@ impl Target {
     pub fn id(&self, circuit: &Circuit, property: &str) -> Result<TerminalId> {
         let element = self
             .element
-            .and_then(Object::element_id)
+            .and_then(|object| object.element_id(circuit))
             .ok_or_else(|| format!("`{property}` is missing"))?;
         let exists = self.terminal < circuit.element(element).terminals.len();
         ensure!(exists, "{} has no terminal {}", circuit.full_name(element), self.terminal + 1);

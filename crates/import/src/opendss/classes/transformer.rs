@@ -11,11 +11,11 @@ const LEADS: Keywords<bool> =
 
 #[derive(Clone)]
 pub struct Transformer {
-    wiring: Wiring,
+    pub wiring: Wiring,
     pub design: XfmrCode,
     low_leads: bool,
     /// Whether resistance grows with frequency as reactance does.
-    constant_x_to_r: bool,
+    pub constant_x_to_r: bool,
 }
 
 impl Transformer {
@@ -25,8 +25,20 @@ impl Transformer {
         &mut self.wiring
     }
 
+    pub fn set_bus(&mut self, value: &mut Value<'_>) -> Result {
+        let active = self.design.active;
+        self.sized().ends[active].at = value.bus()?;
+        Ok(())
+    }
+
+    pub fn set_buses(&mut self, value: &mut Value<'_>) -> Result {
+        self.design.active = self.design.windings.len() - 1;
+        let ends = &mut self.sized().ends;
+        value.each(ends.len(), |k, item| item.bus().map(|at| ends[k].at = at))
+    }
+
     /// OpenDSS replaces a zero by the default's percentage, taken as per unit.
-    fn set_reactance(&mut self, pair: usize, pu: f64) {
+    pub fn set_reactance(&mut self, pair: usize, pu: f64) {
         self.design
             .set_reactance(pair, if pu == 0.0 { DEFAULT_REACTANCES[pair] * 100.0 } else { pu });
     }
@@ -60,6 +72,7 @@ impl Transformer {
             element: self.wiring.element(name, model),
             windings,
             reactances_pu: design.reactances_pu.iter().map(|x| x * ratio).collect(),
+            is_auto: false,
             delta_backward: first.connection != second.connection
                 && (high.connection == Connection::Delta) != self.low_leads,
             leak_pu: design.leak_pu,
@@ -94,16 +107,9 @@ impl Class for Transformer {
     fn properties() -> Table<Setter<Self>> {
         table! { for Setter<Self>, |t, v| with [windings::properties(), wiring::properties()];
             "phases windings wdg" shared,
-            "bus" does({
-                let active = t.design.active;
-                t.sized().ends[active].at = v.bus()?;
-            }),
+            "bus" does(t.set_bus(v)?),
             "conn kv kva tap %r rneut xneut" shared,
-            "buses" does({
-                t.design.active = t.design.windings.len() - 1;
-                let ends = &mut t.sized().ends;
-                v.each(ends.len(), |k, item| item.bus().map(|at| ends[k].at = at))?;
-            }),
+            "buses" does(t.set_buses(v)?),
             "conns kvs kvas taps" shared,
             "xhl" does(t.set_reactance(0, v.percent()?)),
             "xht" does(t.set_reactance(1, v.percent()?)),

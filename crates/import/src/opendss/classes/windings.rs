@@ -58,7 +58,7 @@ impl XfmrCode {
     }
 
     /// Every winding starts afresh, even if their number stays.
-    fn set_windings(&mut self, count: usize) {
+    pub fn set_windings(&mut self, count: usize) {
         self.windings = smallvec![DEFAULT_WINDING; count];
         self.reactances_pu.resize(count * (count - 1) / 2, 0.3);
         self.active = self.active.min(count - 1);

@@ -22,6 +22,14 @@ fn of(script: &str) -> Vec<String> {
 }
 
 #[test]
+fn meters_are_passed_on_only_to_allocate_loads() {
+    let script = "new line.l bus1=sourcebus bus2=b\nnew energymeter.e line.l action=save\n";
+    assert_eq!(of(script).len(), 1);
+    let expected = [r#"new "energymeter.e" element="line.l""#, "allocateloads"];
+    assert_eq!(of(&format!("{script}allocateloads"))[1..], expected);
+}
+
+#[test]
 fn names_are_spelt_in_full_and_values_quoted() {
     let script =
         "n Load.A 1 sourcebus.1 kva=(2 3 *) ! note\n~ vminp=.8\nload.a.kw=4\nopen load.a 1";

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use gridloom_core::Assembly;
 use gridloom_core::input::{Faults, Key, Tables};
 
-pub use spec::{CohdaSpec, DeliverySpec, RandomUnitsSpec};
+pub(crate) use spec::CohdaSpec;
 
 use self::outcome::Outcome;
 use self::unit::{Community, Unit};

@@ -18,7 +18,7 @@ use gridloom_core::grid::GridError;
 use gridloom_core::input::{Fault, Faults, Key, Profile, Tables};
 use gridloom_core::{AgentId, Assembly, Figures, Time, sum_figures};
 
-pub use spec::{CustomerSpec, DemandResponseSpec};
+pub(crate) use spec::DemandResponseSpec;
 
 use self::customer::{Customer, Load};
 use self::gateway::{Contract, Gateway};

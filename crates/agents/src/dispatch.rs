@@ -16,7 +16,7 @@ use crate::Application;
 /// Sends each order at its time to a receiver on its node, which applies it on arrival.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct DispatchSpec {
+pub(crate) struct DispatchSpec {
     /// The agent's name, and the flow of its messages.
     pub name: String,
     /// The node that it sends from.

@@ -23,7 +23,7 @@ use crate::watchdog::check_cycle;
 /// first is served first.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct EvChargingSpec {
+pub(crate) struct EvChargingSpec {
     /// The name of its figures and of its flow.
     pub name: String,
     /// The controller's node, which must be at one of the transformer's buses.

@@ -4,23 +4,23 @@
 //! use the same [`Agent`](gridloom_core::Agent) trait and context as a user's agents, and nothing
 //! more.
 
-pub mod cohda;
-pub mod demand_response;
+mod cohda;
+mod demand_response;
 mod devices;
-pub mod dispatch;
-pub mod ev_charging;
+mod dispatch;
+mod ev_charging;
 mod inbox;
 mod meter;
-pub mod metering;
-pub mod negotiation;
-pub mod overlay;
+mod metering;
+mod negotiation;
+mod overlay;
 mod placing;
 pub mod python;
-pub mod restoration;
+mod restoration;
 mod schedule;
 mod sections;
 pub mod traffic;
-pub mod voltage_control;
+mod voltage_control;
 mod watchdog;
 
 use gridloom_core::Assembly;
@@ -49,7 +49,7 @@ pub fn build_all(
 }
 
 macro_rules! applications {
-    ($(#[doc = $doc:literal] $kind:ident: $table:ty,)*) => {
+    ($(#[doc = $doc:literal] $vis:vis $kind:ident: $table:ty,)*) => {
         /// The agents. The name of each table is its kind.
         #[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
@@ -57,7 +57,7 @@ macro_rules! applications {
             $(
                 #[doc = $doc]
                 #[serde(default, skip_serializing_if = "Vec::is_empty")]
-                pub $kind: Vec<$table>,
+                $vis $kind: Vec<$table>,
             )*
         }
 
@@ -89,7 +89,7 @@ applications! {
     /// Collects meter readings, and measures their age.
     metering: metering::MeteringSpec,
     /// Agents of your own, written in Python.
-    python: python::PythonSpec,
+    pub python: python::PythonSpec,
 }
 
 /// Declares the functions that `#[serde(default = "…")]` names.

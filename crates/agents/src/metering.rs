@@ -17,7 +17,7 @@ use crate::schedule::Schedule;
 /// goes dark or comes back.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct MeteringSpec {
+pub(crate) struct MeteringSpec {
     /// The name of its figures and of its flow.
     pub name: String,
     /// The head-end's node.

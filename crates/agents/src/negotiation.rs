@@ -25,7 +25,7 @@ use crate::placing::Group;
 /// offers that they know, until one agent knows of enough.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NegotiationSpec {
+pub(crate) struct NegotiationSpec {
     /// The name of its figures and of its flow.
     pub name: String,
     /// The nodes that have an agent.

@@ -15,7 +15,7 @@ const MOST_EDGES: usize = 5_000_000;
 /// The neighbours of each member of a group: a shape, listed edges, or both. Edges go both ways.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct OverlaySpec {
+pub(crate) struct OverlaySpec {
     /// Edges made by rule. Without it there are only the listed ones.
     pub shape: Option<Shape>,
     /// In a ring or small world, how many neighbours a member has on each side; by default 1.
@@ -32,7 +32,7 @@ pub struct OverlaySpec {
 /// A rule that makes edges.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Shape {
+pub(crate) enum Shape {
     /// The members in a circle, in the order named.
     Ring,
     /// Everyone with everyone.
@@ -43,7 +43,7 @@ pub enum Shape {
 
 /// An agent as an overlay sees it.
 #[derive(Debug, Clone)]
-pub struct Member {
+pub(crate) struct Member {
     /// What edges call it.
     pub name: String,
     /// The agent.
@@ -54,7 +54,7 @@ pub struct Member {
 
 /// The neighbours of each member, by index, in the order that their edges were made.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Overlay(Vec<Vec<usize>>);
+pub(crate) struct Overlay(Vec<Vec<usize>>);
 
 impl OverlaySpec {
     /// A small world with the default settings.

@@ -30,7 +30,7 @@ pub struct PythonSpec {
     /// Nodes that each get an agent, named `NAME/NODE`.
     pub nodes: Option<Selection>,
     /// The neighbours of the agents on `nodes`.
-    pub overlay: Option<OverlaySpec>,
+    pub(crate) overlay: Option<OverlaySpec>,
     /// How its messages travel by default.
     #[serde(default)]
     pub transport: Transport,

@@ -26,7 +26,7 @@ use crate::placing::Group;
 /// Isolates a faulted section of a radial feeder, and feeds the rest again by remote switching.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct RestorationSpec {
+pub(crate) struct RestorationSpec {
     /// The name of its figures and of its flow.
     pub name: String,
     /// The controller's node.

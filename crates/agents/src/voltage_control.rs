@@ -24,7 +24,7 @@ use crate::watchdog::check_cycle;
 /// is not enough against a high voltage, by curtailing them.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct VoltageControlSpec {
+pub(crate) struct VoltageControlSpec {
     /// The name of its figures and of its flow.
     pub name: String,
     /// The controller's node.
@@ -65,7 +65,7 @@ pub struct VoltageControlSpec {
 /// What an inverter does while the controller is silent.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Fallback {
+pub(crate) enum Fallback {
     /// It applies the controller's rule to the voltage at its own bus.
     #[default]
     Local,

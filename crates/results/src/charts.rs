@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 pub use self::events::Span;
 pub(crate) use self::events::Spans;
 pub use self::gather::ChartGatherer;
-pub use self::map::{Buses, GridState, Map, NetworkState, Nodes};
-pub use self::trace::Steps;
-pub use self::traffic::{Course, NodeFigures};
+pub(crate) use self::map::Map;
+pub(crate) use self::trace::Steps;
+pub(crate) use self::traffic::{Course, NodeFigures};
 use crate::summary::Messages;
 
 /// All that the report draws beyond the summary and the timings.
@@ -26,71 +26,70 @@ use crate::summary::Messages;
 #[serde(default)]
 pub struct Charts {
     /// How far the run had got.
-    pub reached_s: f64,
+    pub(crate) reached_s: f64,
     /// The lowest and the highest acceptable voltage, if there is a grid.
-    pub voltage_limits_pu: Option<[f64; 2]>,
+    pub(crate) voltage_limits_pu: Option<[f64; 2]>,
     /// The whole grid at each solve, by quantity.
-    pub grid: BTreeMap<String, Steps>,
+    pub(crate) grid: BTreeMap<String, Steps>,
     /// The first of the columns that the scenario added to the grid table.
-    pub recorded: Vec<Series>,
+    pub(crate) recorded: Vec<Series>,
     /// The first of the agents' own series.
-    pub series: Vec<Series>,
+    pub(crate) series: Vec<Series>,
     /// Whether there are more columns or series than these.
-    pub more_series: bool,
+    pub(crate) more_series: bool,
     /// The length of the intervals of `messages` and `flows`.
-    pub interval_s: f64,
+    pub(crate) interval_s: f64,
     /// All messages, by when they were sent.
-    pub messages: Course,
+    pub(crate) messages: Course,
     /// The same for each flow, unless there are many.
-    pub flows: BTreeMap<String, Course>,
+    pub(crate) flows: BTreeMap<String, Course>,
     /// The shares of messages at which `delays_ms` are given.
-    pub delay_shares: Vec<f64>,
+    pub(crate) delay_shares: Vec<f64>,
     /// For the busiest flows, the delay within which each share of the delivered ones arrived.
-    pub delays_ms: BTreeMap<String, Vec<f32>>,
+    pub(crate) delays_ms: BTreeMap<String, Vec<f32>>,
     /// The same for all messages but those of floods.
-    pub all_delays_ms: Vec<f32>,
+    pub(crate) all_delays_ms: Vec<f32>,
     /// If there were floods, the figures of the other messages, which they would drown.
-    pub without_floods: Option<Messages>,
+    pub(crate) without_floods: Option<Messages>,
     /// The nodes that lost the largest share of their messages, or else had the longest delay.
-    pub worst_nodes: Vec<NodeFigures>,
+    pub(crate) worst_nodes: Vec<NodeFigures>,
     /// The links, channels and cells that dropped the most, or else were the busiest.
-    pub worst_links: Vec<LinkFigures>,
+    pub(crate) worst_links: Vec<LinkFigures>,
     /// The first faults, attacks and other events.
-    pub events: Vec<Span>,
+    pub(crate) events: Vec<Span>,
     /// How many there were in all.
-    pub events_in_all: u64,
+    pub(crate) events_in_all: u64,
     /// The feeders and the network, if there is anything to draw.
-    pub map: Option<Map>,
+    pub(crate) map: Option<Map>,
 }
 
 /// A named value over time.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Series {
+pub(crate) struct Series {
     /// The agent, group or grid target that it belongs to.
-    pub owner: String,
+    pub(crate) owner: String,
     /// What it measures, without its unit.
-    pub name: String,
+    pub(crate) name: String,
     /// Its unit, if its name gives one.
-    pub unit: String,
+    pub(crate) unit: String,
     /// Its values.
-    pub steps: Steps,
+    pub(crate) steps: Steps,
 }
 
 /// A row of the links table.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the fields are those of `Usage`")]
-pub struct LinkFigures {
-    pub kind: String,
-    pub name: String,
-    pub utilisation: f64,
-    pub max_queue: u64,
-    pub frames: u64,
-    pub drops: u64,
+pub(crate) struct LinkFigures {
+    pub(crate) kind: String,
+    pub(crate) name: String,
+    pub(crate) utilisation: f64,
+    pub(crate) max_queue: u64,
+    pub(crate) frames: u64,
+    pub(crate) drops: u64,
 }
 
 impl Charts {
     /// The contents of `charts.json`.
-    pub fn to_json(&self) -> Vec<u8> {
+    pub(crate) fn to_json(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("charts are plain data")
     }
 }

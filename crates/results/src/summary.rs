@@ -122,7 +122,7 @@ impl Summary {
     }
 
     /// Whether the run had a grid. Without one there are only the two figures that every run has.
-    pub fn has_grid(&self) -> bool {
+    pub(crate) fn has_grid(&self) -> bool {
         self.grid.len() > 2
     }
 }

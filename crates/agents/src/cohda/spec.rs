@@ -17,7 +17,7 @@ const MOST_DRAWN: u32 = 1000;
 /// Each unit chooses one of its own schedules, so that their sum follows a target.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct CohdaSpec {
+pub(crate) struct CohdaSpec {
     /// The name of its figures and of its flow.
     pub name: String,
     /// The nodes that have a unit.
@@ -60,7 +60,7 @@ pub struct CohdaSpec {
 /// length, which wraps round the end.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct RandomUnitsSpec {
+pub(crate) struct RandomUnitsSpec {
     /// The least and most rating; each unit's is uniform between them.
     pub power: [Power; 2],
     /// How many schedules each unit has.
@@ -71,7 +71,7 @@ pub struct RandomUnitsSpec {
 /// or not the others agree.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct DeliverySpec {
+pub(crate) struct DeliverySpec {
     /// Generators, storage or loads: one at each unit's node. Its `kw` follows the schedule.
     pub devices: Selection,
     /// When the first interval begins.

@@ -14,7 +14,7 @@ const MOST_STEPS: u64 = 100_000;
 /// asks for its set-point once in each step.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct DemandResponseSpec {
+pub(crate) struct DemandResponseSpec {
     /// The name of its figures and of its flow.
     pub name: String,
     /// The gateway's node.
@@ -66,7 +66,7 @@ pub struct DemandResponseSpec {
 /// One customer's own bounds. What is left out is as for the others.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct CustomerSpec {
+pub(crate) struct CustomerSpec {
     /// Its bus.
     pub bus: String,
     /// The least and most power at each step, as shares of the base demand.

@@ -7,8 +7,8 @@ use gridloom_core::record::Sample;
 use gridloom_core::{Assembly, Time};
 use serde::{Deserialize, Serialize};
 
-pub use self::grid::{Buses, GridState};
-pub use self::network::{NetworkState, Nodes};
+pub(crate) use self::grid::{Buses, GridState};
+pub(crate) use self::network::{NetworkState, Nodes};
 
 use self::grid::GridLayer;
 use self::network::NetworkLayer;
@@ -25,7 +25,7 @@ const MOST_MOMENTS: usize = 120;
 /// A drawing and its states. A state holds until the next.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Map {
+pub(crate) struct Map {
     /// The moments at which the states are known to hold.
     pub moments_s: Vec<f64>,
     /// The feeders.

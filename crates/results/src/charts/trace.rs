@@ -11,7 +11,7 @@ const MOST_BUCKETS: usize = 1024;
 
 /// A value that holds from each time until the next.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Steps {
+pub(crate) struct Steps {
     /// When it changes.
     pub time_s: Vec<f64>,
     /// What it changes to.

@@ -18,7 +18,7 @@ const GROWTH: [u64; 15] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 3, 4, 6, 4];
 
 /// The intervals in which a message was sent, and what became of those messages.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Course {
+pub(crate) struct Course {
     /// When each interval begins.
     pub time_s: Vec<f64>,
     /// How many were sent in it.
@@ -33,7 +33,7 @@ pub struct Course {
 
 /// What became of the messages to and from one node.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct NodeFigures {
+pub(crate) struct NodeFigures {
     /// The node.
     pub name: String,
     /// The messages to it or from it.

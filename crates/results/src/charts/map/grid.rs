@@ -12,7 +12,7 @@ const MOST_BUSES: usize = 20_000;
 /// The buses that are drawn, which are numbered by their order here, and what joins them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Buses {
+pub(crate) struct Buses {
     /// How many the grid has.
     pub in_all: usize,
     /// Each bus's name.
@@ -29,7 +29,7 @@ pub struct Buses {
 
 /// The feeders at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct GridState {
+pub(crate) struct GridState {
     /// The moment.
     pub time_s: f64,
     /// For each bus, the voltage of the phase furthest from 1 pu, in units of 0.0001 pu.

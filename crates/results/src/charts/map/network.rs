@@ -16,7 +16,7 @@ const HUB: u32 = 16;
 /// The nodes that are drawn, numbered by their order here, and what joins them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Nodes {
+pub(crate) struct Nodes {
     /// How many the network has.
     pub in_all: usize,
     /// Each node's name.
@@ -33,7 +33,7 @@ pub struct Nodes {
 
 /// The network at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct NetworkState {
+pub(crate) struct NetworkState {
     /// The moment.
     pub time_s: f64,
     /// The nodes that are disconnected or without power.

@@ -14,6 +14,7 @@ mod opendss_host;
 mod report;
 mod run;
 mod schema;
+mod signals;
 mod summary;
 mod verify;
 

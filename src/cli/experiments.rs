@@ -64,7 +64,7 @@ impl Common {
                 std::process::exit(1)
             }
         };
-        ctrlc::set_handler(interrupt).map_err(|error| Failure::Failed(error.to_string()))?;
+        super::signals::on_interrupt(interrupt)?;
         let seeds = scenario.seeds(self.seeds);
         Ok((scenario, seeds, Shown(threads)))
     }

@@ -76,11 +76,7 @@ pub fn catch_signals(monitor: &Arc<Monitor>) -> Result<(), Failure> {
         Some(monitor) if !monitor.is_interrupted() => monitor.interrupt(),
         _ => std::process::exit(1),
     };
-    ctrlc::set_handler(interrupt).map_err(|error| Failure::Failed(error.to_string()))?;
-    // Caught, this signal turns a limit on file size into an error like that of a full disk.
-    #[cfg(unix)]
-    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    Ok(())
+    super::signals::on_interrupt(interrupt)
 }
 
 pub fn run_with_progress(study: Study, folder: Folder) -> Result<Outcome, Failure> {

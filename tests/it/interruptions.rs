@@ -40,13 +40,20 @@ struct Running(Child);
 
 impl Running {
     fn start(folder: &Scratch, args: &[&str]) -> Running {
-        let mut command = folder.command(args);
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        while !folder.path("out/messages.csv").metadata().is_ok_and(|file| file.len() > 10_000) {
-            assert_eq!(child.try_wait().unwrap(), None, "the run ended early");
+        Running::of(folder, folder.command(args))
+    }
+
+    fn of(folder: &Scratch, mut command: Command) -> Running {
+        let mut run = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        run.await_bytes(folder, 10_000);
+        run
+    }
+
+    fn await_bytes(&mut self, folder: &Scratch, bytes: u64) {
+        while !folder.path("out/messages.csv").metadata().is_ok_and(|file| file.len() > bytes) {
+            assert_eq!(self.0.try_wait().unwrap(), None, "the run ended early");
             std::thread::sleep(Duration::from_millis(2));
         }
-        Running(child)
     }
 
     fn signal(&self, name: &str) {
@@ -64,6 +71,15 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
+}
+
+#[test]
+fn a_run_under_nohup_outlives_its_terminal() {
+    let (folder, mut nohup) = (study(), Command::new("nohup"));
+    nohup.arg(env!("CARGO_BIN_EXE_gridloom")).args(ENDLESS).current_dir(folder.path(""));
+    let mut run = Running::of(&folder, nohup);
+    run.signal("HUP");
+    run.await_bytes(&folder, folder.path("out/messages.csv").metadata().unwrap().len() + 2_000_000);
 }
 
 #[test]

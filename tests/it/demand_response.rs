@@ -161,6 +161,19 @@ fn a_load_without_supply_is_not_billed_even_while_its_agent_is_down() {
 }
 
 #[test]
+fn what_an_event_sets_is_billed_from_that_instant() {
+    let crash = "{ at = '10s', crash = 'demand_response/675' }";
+    let step = "{ device = 'load.675a', quantity = 'kw', value = 100 }";
+    let set = format!("{{ at = '120.25s', until = '130.5s', set = {step} }}");
+    let energy = |events: &str| {
+        own(&run("ieee13-ideal.toml", &[ON_THE_SECOND, &format!("event=[{events}]")]), "energy_kwh")
+    };
+    // The stopped agent has left load 675a at 1.25 times 485 kW.
+    let spared_kwh = (1.25 * 485.0 - 100.0) * 10.25 / 3600.0;
+    assert_near(energy(crash) - energy(&format!("{set}, {crash}")), spared_kwh, 1e-6);
+}
+
+#[test]
 fn voltages_are_within_the_tolerance_while_gusts_carry_loads_across_their_lower_limit() {
     let voltages = |tolerance: &str| {
         let changes = ["record.every=change", "record.voltages=['675.3']", tolerance];

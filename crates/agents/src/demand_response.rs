@@ -120,7 +120,7 @@ impl DemandResponseSpec {
         Ok(loads)
     }
 
-    /// The customer's load at `index`, whose supply it watches from now on.
+    /// The customer's load at `index`, whose supply and set-points it watches from now on.
     fn load(
         &self,
         run: &mut Assembly,
@@ -142,7 +142,11 @@ impl DemandResponseSpec {
         for fewer in 0..phases as u32 {
             run.watch(supply, (f64::from(fewer) + 0.5) / phases, index)?;
         }
-        Ok(Load { kw: run.point(agent, device, "kw")?, nameplate_kw, multiplier, served })
+        let kw = run.point(agent, device, "kw")?;
+        for point in [kw, run.point(agent, device, "curtailment")?] {
+            run.watch_sets(point, customer::ANY_SET_POINT);
+        }
+        Ok(Load { kw, nameplate_kw, multiplier, served })
     }
 }
 

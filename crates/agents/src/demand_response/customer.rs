@@ -10,6 +10,9 @@ use super::tariff::{Spent, Tariff};
 use super::tracking::Tracking;
 use crate::schedule::Schedule;
 
+/// The token of the watches on set-points. Any other is the index of a load whose supply changed.
+pub(super) const ANY_SET_POINT: u64 = u64::MAX;
+
 pub(super) struct Customer {
     pub index: usize,
     pub gateway: AgentId,
@@ -137,8 +140,10 @@ impl Agent for Customer {
         self.draw(ctx)
     }
 
-    fn on_watch(&mut self, ctx: &mut Context<'_>, load: u64, served: f64) -> AgentResult {
-        self.loads[load as usize].served = served;
+    fn on_watch(&mut self, ctx: &mut Context<'_>, token: u64, value: f64) -> AgentResult {
+        if token != ANY_SET_POINT {
+            self.loads[token as usize].served = value;
+        }
         self.draw(ctx)
     }
 

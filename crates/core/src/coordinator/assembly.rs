@@ -71,6 +71,8 @@ impl Assembly {
                 effects: Default::default(),
                 supplies: Default::default(),
                 watchers: FxHashMap::default(),
+                followers: FxHashMap::default(),
+                overruled: Vec::new(),
                 series: Default::default(),
                 grid_touched: true,
                 grid_failed: false,

@@ -45,6 +45,10 @@ pub(super) struct World {
     pub effects: Effects,
     pub supplies: Supplies,
     pub watchers: FxHashMap<WatchId, Watcher>,
+    /// The agents that are told, with a token, when anyone else sets a point.
+    pub followers: FxHashMap<PointId, Vec<(AgentId, u64)>>,
+    /// What they are to be told once the grid has settled, with the value that took effect.
+    pub overruled: Vec<(AgentId, u64, f64)>,
     pub series: SeriesBook,
     /// Whether the grid must settle before the instant is over.
     pub grid_touched: bool,
@@ -232,6 +236,9 @@ impl World {
             (Some(value), Intent::Restore) => grid.restore(at, point, value),
             (None, _) => grid.release(at, point).and_then(|()| grid.read(at, point)),
         })?;
+        let followers = self.followers.get(&point).into_iter().flatten();
+        let others = followers.filter(|&&(follower, _)| agent != Some(follower));
+        self.overruled.extend(others.map(|&(follower, token)| (follower, token, value)));
         let action = Action { at, agent, point: grid.describe(point), value, message };
         self.monitor.within(Part::Output, || self.recorder.action(&self.names, &action));
         Ok(())

@@ -159,4 +159,9 @@ impl Assembly {
         self.world.watchers.insert(watch, Watcher::Agent(point.owner, token));
         Ok(())
     }
+
+    /// Like [`watch`](Self::watch), but whenever an event or another agent sets or releases the point.
+    pub fn watch_sets(&mut self, point: Point, token: u64) {
+        self.world.followers.entry(point.id).or_default().push((point.owner, token));
+    }
 }

@@ -136,6 +136,9 @@ impl Simulation {
             }
         }
         self.crossings.clear();
+        for (agent, token, value) in std::mem::take(&mut self.world.overruled) {
+            self.call(agent, Call::Watch(token, value))?;
+        }
         Ok(())
     }
 

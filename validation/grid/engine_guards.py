@@ -124,7 +124,9 @@ def struck(blow: signal.Signals, cause: str, gridloom: Path, folder: Path) -> Ch
                 if time.monotonic() > deadline or own.poll() is not None:
                     return False, "the run wrote no rows"
                 time.sleep(0.01)
-            host = int(Path(f"/proc/{own.pid}/task/{own.pid}/children").read_text("ascii"))
+            children = Path(f"/proc/{own.pid}/task/{own.pid}/children").read_text("ascii")
+            # The other child leads the host's process group.
+            (host,) = (pid for pid in map(int, children.split()) if os.getpgid(pid) != pid)
             os.kill(host, blow)
             own.communicate(timeout=20)
         finally:

@@ -1,6 +1,6 @@
 //! Each fault and attack, against the same run undisturbed.
 
-use crate::support::{Results, Row, Scratch, assert_near, number};
+use crate::support::{Results, Row, Scratch, assert_near, number, read_rows};
 
 /// Orders go from `control` through `router` and over one radio hop to the load at 671, ten a
 /// second. A slower way leads round the router through `spare`. Events hold from 4 s to 7 s.
@@ -268,4 +268,23 @@ fn a_node_runs_on_its_battery_then_stops_until_its_bus_is_back() {
 fn a_node_without_power_stops_its_agents() {
     let trial = Trial::with("open = 'line.692-675'", &["network.node.control.powered_by='675'"]);
     assert!(trial.during().is_empty());
+}
+
+#[test]
+fn a_short_return_of_the_supply_does_not_fill_a_battery() {
+    let folder = Scratch::with_example("outage-cascade");
+    let outages = [(10, 70), (80, 200), (400, 600)]
+        .map(|(at, until)| format!("{{ at = '{at}s', until = '{until}s', open = 'line.a2' }}"));
+    let study = format!(
+        "duration = '700s'\ngrid.feeder = 'ring.dss'\nevent = [{}]\n[network]\nengine = 'ideal'\n\
+         node = [{{ name = 'mast', powered_by = 'a3', battery = '100s' }}]",
+        outages.join(", ")
+    );
+    folder.write("study.toml", &study);
+    assert_eq!(folder.gridloom(&["run", "study.toml", "--out", "out"]).code, Some(0));
+    let events = read_rows(&folder.path("out/events.csv"));
+    let losses = events.iter().filter(|row| row["kind"] == "power_loss");
+    let times: Vec<_> = losses.map(|row| number(row, "time_s")).collect();
+    // 40 s are left and 10 s regained for the second outage; it is full again for the third.
+    assert_eq!(times, [130.0, 200.0, 500.0, 600.0]);
 }

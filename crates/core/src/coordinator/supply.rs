@@ -19,6 +19,9 @@ pub(super) struct Supplies {
 struct Supply {
     node: NodeId,
     battery: Time,
+    /// How long it could run on its battery when the bus last went dark or came back.
+    charge: Time,
+    changed_at: Time,
     /// When the battery runs out, while the bus is dark.
     empty_at: Option<Time>,
     /// The disconnection, while the node is off.
@@ -34,16 +37,28 @@ impl World {
             Ok((grid.watch(now, point, 0.5)?, grid.read(now, point)? > 0.5))
         });
         let (watch, energised) = watched.map_err(|error| error.0)?;
-        self.supplies.all.push(Supply { node, battery, empty_at: None, off: None });
+        self.supplies.all.push(Supply {
+            node,
+            battery,
+            charge: battery,
+            changed_at: now,
+            empty_at: None,
+            off: None,
+        });
         self.watchers.insert(watch, Watcher::Supply(index));
         self.on_supply(index, energised);
         Ok(())
     }
 
-    /// The bus has gone dark or come back. A battery is taken to be full at each outage.
+    /// The bus has gone dark or come back. A battery charges as fast as it drains.
     pub fn on_supply(&mut self, index: usize, energised: bool) {
         let supply = &mut self.supplies.all[index];
-        supply.empty_at = (!energised).then_some(self.now + supply.battery);
+        supply.charge = match supply.empty_at {
+            Some(empty_at) => empty_at.max(self.now) - self.now,
+            None => supply.battery.min(supply.charge + (self.now - supply.changed_at)),
+        };
+        supply.changed_at = self.now;
+        supply.empty_at = (!energised).then_some(self.now + supply.charge);
         if let Some(empty_at) = supply.empty_at {
             self.scripted.push(empty_at, Scripted::BatteryEmpty(index));
         } else if let Some(effect) = supply.off.take() {

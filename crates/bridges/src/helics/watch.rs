@@ -118,7 +118,12 @@ impl Asker {
         let (mut own, mut all, mut busy) = (None, String::new(), Vec::new());
         for name in names {
             let who = format!("the federate `{name}`");
-            let clock = self.ask(hub, who.clone(), name, "current_time")?;
+            // The question goes through the broker, which may have died since it last answered.
+            let asked = match self.setup.federates {
+                Some(_) => who.clone(),
+                None => format!("{who} does not answer, or {}", self.setup.broker()),
+            };
+            let clock = self.ask(hub, asked, name, "current_time")?;
             let Some(granted) = clock["granted_time"].as_f64() else { continue };
             all += &format!("{granted} ");
             if *name == self.setup.name {

@@ -1,4 +1,4 @@
-"""Opens a page in headless Chromium with no network, and checks what every report must do."""
+"""Opens a page in a headless browser with no network, and checks what every report must do."""
 
 import re
 import shutil
@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from playwright.sync_api import Browser, Dialog, Locator, Page, sync_playwright
+import pytest
+from playwright.sync_api import Browser, Dialog, Locator, Page, Playwright, ViewportSize
 
+PROGRAMS = {"chromium": ["chromium", "chromium-browser"], "firefox": ["firefox-esr", "firefox"]}
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -18,6 +20,8 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+DESKTOP = ViewportSize(width=1200, height=900)
+PHONE = ViewportSize(width=390, height=800)
 TIMEOUT_MS = 120_000
 # The number of visible marks in each chart, once all are drawn.
 MARKS = """async () => {
@@ -25,8 +29,17 @@ MARKS = """async () => {
   await Promise.all(plots.map((plot) => plot.drawn));
   return plots.map((plot) => plot.querySelectorAll(".trace path[d]").length);
 }"""
+# Playwright hears of no download from Firefox, so there the file is taken as the page offers it.
+CATCH_FILE = """() => {
+  window.caughtFile = new Promise((resolve) => {
+    URL.createObjectURL = (blob) => (resolve(blob.arrayBuffer()), "");
+    HTMLAnchorElement.prototype.click = () => {};
+  }).then((bytes) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes));
+}"""
+# For a test of what a page says, which does not depend on the browser.
+in_one_browser = pytest.mark.parametrize("browser_name", ["chromium"])
 
-Opener = Callable[[Path], AbstractContextManager["Report"]]
+Opener = Callable[..., AbstractContextManager["Report"]]
 
 
 def visible(text: str) -> str:
@@ -34,14 +47,15 @@ def visible(text: str) -> str:
     return text.replace("\u2060", "")
 
 
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "there is no chromium on PATH; install Debian's package of that name"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
-        yield browser
-        browser.close()
+def launch(playwright: Playwright, name: str) -> Browser:
+    """Starts the system's own browser. Playwright drives a stock Firefox by WebDriver BiDi."""
+    program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+    assert program, (
+        f"there is no {PROGRAMS[name][0]} on PATH; install Debian's package of that name"
+    )
+    if name == "firefox":
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+    return playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 @dataclass
@@ -61,11 +75,21 @@ class Report:
     def text(self) -> str:
         return self.page.locator("main").inner_text()
 
+    def saved(self, title: str, button: str) -> str:
+        """The file that one of a figure's buttons saves."""
+        press = self.figure(title).get_by_role("button", name=button).click
+        browser = self.page.context.browser
+        if browser and browser.browser_type.name == "firefox":
+            self.page.evaluate(CATCH_FILE)
+            press()
+            return str(self.page.evaluate("window.caughtFile"))
+        with self.page.expect_download() as download:
+            press()
+        return download.value.path().read_bytes().decode()
+
     def saved_svg(self, title: str) -> str:
         """The text within the file that a figure's button saves, which must be well-formed SVG."""
-        with self.page.expect_download() as download:
-            self.figure(title).get_by_role("button", name="Save SVG").click()
-        root = ElementTree.parse(download.value.path()).getroot()
+        root = ElementTree.fromstring(self.saved(title, "Save SVG"))
         tags = {element.tag.split("}")[-1] for element in root.iter()}
         assert {"svg", "path"} <= tags, f"the SVG of “{title}” has no drawing"
         assert not tags & {"script", "img", "a"}, f"the SVG of “{title}” has markup"
@@ -80,8 +104,9 @@ class Report:
 
 
 @contextmanager
-def opened(browser: Browser, file: Path) -> Iterator[Report]:
-    with browser.new_context(offline=True, viewport={"width": 1200, "height": 900}) as context:
+def opened(browser: Browser, file: Path, *, on_phone: bool = False) -> Iterator[Report]:
+    screen = PHONE if on_phone else DESKTOP
+    with browser.new_context(offline=True, viewport=screen, has_touch=on_phone) as context:
         context.set_default_timeout(TIMEOUT_MS)
         page = context.new_page()
         # An exception in a handler would not reach the test, so they only take notes.

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from validation.program import EXAMPLES, Gridloom
-from validation.report.browser import Report
+from validation.report.browser import Report, in_one_browser
+
+pytestmark = in_one_browser
 
 ATTACK = EXAMPLES / "voltage-attack"
 CASCADE = EXAMPLES / "outage-cascade"

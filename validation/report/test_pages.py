@@ -1,4 +1,4 @@
-"""Open reports in headless Chromium with no network, and read the Parquet tables with pyarrow."""
+"""Open reports in headless browsers with no network, and read the Parquet tables with pyarrow."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ import pytest
 
 from validation import corpus
 from validation.program import EXAMPLES, PROGRAM, ROOT
-from validation.report.browser import visible
+from validation.report.browser import in_one_browser, visible
 
 CASES = ROOT / "validation/report/cases"
 MOST_BYTES = 15_000_000
@@ -22,6 +22,7 @@ FLOW = "<b>%{x}&amp;"
 TARGET = "</script><img src=x onerror=alert(1)>"
 
 
+@in_one_browser
 @pytest.mark.parametrize(
     "scenario", sorted(EXAMPLES.glob("*/*.toml")), ids=lambda it: f"{it.parent.name}/{it.stem}"
 )
@@ -131,6 +132,7 @@ def test_sweep(gridloom, open_page):
         assert ticks == ["0", "0.5"], f"the values of {key} are {ticks}"
 
 
+@in_one_browser
 # IEEE 123 has no coordinates.
 @pytest.mark.parametrize("name", ["ieee8500", "ieee123"])
 def test_large_feeder(gridloom, open_page, name: str):
@@ -141,6 +143,7 @@ def test_large_feeder(gridloom, open_page, name: str):
         assert report.map_at(0) != report.map_at(1), "the slider changes nothing"
 
 
+@in_one_browser
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -158,6 +161,7 @@ def test_without_grid(gridloom, open_page, scenario: Path):
         assert (out / "report.html").stat().st_size < MOST_BYTES, "over 15 MB"
 
 
+@in_one_browser
 def test_empty(gridloom, open_page):
     (gridloom.folder / "empty.toml").write_text('duration = "1s"')
     with open_page(
@@ -166,6 +170,7 @@ def test_empty(gridloom, open_page):
         assert "No messages were sent" in report.text(), "no word of messages"
 
 
+@in_one_browser
 def test_killed(gridloom, open_page):
     out = gridloom.folder / "killed"
     endless = ["--set", "duration=10000h", "--set", "record.messages=false"]

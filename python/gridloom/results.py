@@ -61,7 +61,8 @@ class _Results:
             return None
         style = "width: 100%; height: 80vh; min-height: 600px; border: 0"
         page = html.escape(self.report)
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+        sandbox = "allow-scripts allow-downloads"
+        return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
         tables = ", ".join(self._kept.tables()) or "none"

@@ -62,7 +62,7 @@ function addComparison() {
   addCourses(runs);
 
   const curves = runs.flatMap(({ name, charts }, index) =>
-    charts?.all_delays_ms.length ? [{ name, color: colour(index), shares: charts.delay_shares, delays_ms: charts.all_delays_ms }] : [],
+    charts?.all_delays_ms.length ? [{ name, ...overlaid(index, runs.length), shares: charts.delay_shares, delays_ms: charts.all_delays_ms }] : [],
   );
   const causes = runs.map((run) => new Map(lossesByCause(run.real)));
   const labels = [...new Set(causes.flatMap((counts) => [...counts.keys()]))];

@@ -30,9 +30,8 @@ class Courses {
   /** In a comparison the colour tells the run and the dashes tell the curve; else the colour tells the curve. */
   look(run, curve, name) {
     if (!this.isComparison) return { name, color: colour(curve) };
-    // The first run is broad, so that it shows beneath one that is the same.
-    const [dash, width] = [DASHES[curve % DASHES.length], run.index === 0 ? 4 : 1.8];
-    return { name: name ? `${run.name}: ${name}` : run.name, color: colour(run.index), dash, width };
+    const look = overlaid(run.index, this.runs.at(-1).index + 1);
+    return name ? { ...look, name: `${run.name}: ${name}`, dash: DASHES[curve % DASHES.length] } : { ...look, name: run.name };
   }
 
   /** Traces of the grid's quantities, from `[quantity, name]` pairs. */
@@ -44,7 +43,7 @@ class Courses {
         if (!this.isComparison) return [this.timeline.steps(steps, run.end_s, { ...this.look(run, curve, name), factor })];
         // The lowest and the highest voltage need no telling apart.
         const trace = this.timeline.steps(steps, run.end_s, { ...this.look(run, 0, ""), factor });
-        return [{ ...trace, legendgroup: `run ${run.index}`, showlegend: curve === 0 }];
+        return [{ ...trace, fullName: curves.length > 1 ? `${run.name}: ${name}` : run.name, legendgroup: `run ${run.index}`, showlegend: curve === 0 }];
       });
     return this.runs.flatMap(tracesOf);
   }
@@ -55,7 +54,7 @@ class Courses {
     const limits = new Set(this.runs.flatMap((run) => run.charts.voltage_limits_pu ?? []));
     this.timeline.add({
       title: "Voltage",
-      note: "The lowest and the highest phase voltage among all energised buses.",
+      caption: "The lowest and the highest phase voltage among all energised buses.",
       traces,
       limits: [...limits],
       limitsName: "limits",
@@ -66,8 +65,8 @@ class Courses {
 
   addFrequencies() {
     const traces = this.gridTraces([["frequency_min_hz", "lowest"], ["frequency_max_hz", "highest"]]);
-    const note = "The lowest and the highest frequency among the machines and grid-forming inverters.";
-    if (traces.length) this.timeline.add({ title: "Frequency", note, traces, y: { title: "Frequency (Hz)" }, height: 250 });
+    const caption = "The lowest and the highest frequency among the machines and grid-forming inverters.";
+    if (traces.length) this.timeline.add({ title: "Frequency", caption, traces, y: { title: "Frequency (Hz)" }, height: 250 });
   }
 
   addPowers() {

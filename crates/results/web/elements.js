@@ -2,6 +2,7 @@
 "use strict";
 
 const main = document.querySelector("main");
+const VERDICT_LOOKS = new Map([["worse", "bad"], ["better", "good"]]);
 
 /** The JSON that `Page::data` stored under `id`. */
 function readData(id) {
@@ -64,15 +65,17 @@ function addTable(parent, { title, note, headings, rows }) {
   add(parent, "div.card", element("h3", title), note ? element("p.note", note) : null, element("div.scroll", table));
 }
 
-/** A captioned figure with its buttons. `toSvg` gives its picture as SVG text, or a promise of it. */
-function addFigure(parent, { title, note, resetZoom, toSvg }, content) {
-  const save = async () => {
-    const link = element("a");
-    link.href = URL.createObjectURL(new Blob([await toSvg()], { type: "image/svg+xml" }));
-    link.download = `${title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 80)}.svg`;
-    link.click();
-  };
-  const heading = element("div", element("h3", title), note ? element("p.note", note) : null);
-  const caption = element("figcaption", heading, button("Reset zoom", resetZoom), button("Save SVG", save));
-  return add(parent, "figure", caption, content);
+/** A word, so that colour is not the only sign. A change that is not judged has none. */
+function verdictMark(verdict) {
+  return VERDICT_LOOKS.has(verdict) && element(`b.mark.${VERDICT_LOOKS.get(verdict)}`, verdict);
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
 }

@@ -1,8 +1,6 @@
 // The runs of a report, and their figures as tables.
 "use strict";
 
-const VERDICT_LOOKS = new Map([["worse", "bad"], ["better", "good"]]);
-
 const report = readData("report");
 const runs = report.runs.map((run, index) => {
   const charts = readData(`charts-${index}`);
@@ -51,11 +49,6 @@ function formatChange({ values, verdicts, unit }, index) {
   return `${signed(value - first, 3)} ${unit}`.trim() + share;
 }
 
-/** A word, so that colour is not the only sign. A change that is not judged has none. */
-function verdictMark(verdict) {
-  return VERDICT_LOOKS.has(verdict) && element(`b.mark.${VERDICT_LOOKS.get(verdict)}`, verdict);
-}
-
 /** A table for the grid, one for the messages and one for each agent or group. */
 function addFigureTables(parent, makeHeadings) {
   const cells = (row) => [
@@ -66,14 +59,4 @@ function addFigureTables(parent, makeHeadings) {
     addTable(parent, { title, headings: makeHeadings?.(), rows: rows.map(cells) });
   }
   if (report.figures.is_cut_short) parent.after(element("p.note", "summary.json has more figures than these."));
-}
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
 }

@@ -38,22 +38,22 @@ function floodNote(runs) {
   return runs.some((run) => run.without_floods) ? "Floods are left out." : "";
 }
 
-/** `curves` are `{name, color, shares, delays_ms}`. */
+/** `curves` are `{name, color, shares, delays_ms}`, perhaps with a `width` and a `dash`. */
 function addDelayDistribution(parent, curves, note) {
   const delays = curves.flatMap((curve) => curve.delays_ms);
   if (!delays.some((delay) => delay > 0)) return;
-  const traces = curves.map(({ name, color, shares, delays_ms }, index) => ({
+  const traces = curves.map(({ name, color, width = 2, dash, shares, delays_ms }) => ({
     name,
     x: [delays_ms[0], ...delays_ms],
     y: [0, ...shares.map((share) => 100 * share)],
     mode: "lines",
-    line: { color, width: 2, dash: index < COLOURS.length ? "solid" : "dot" },
+    line: { color, width, dash },
     hovertemplate: "%{y:.4~g} % within %{x:,.4~r} ms",
   }));
   const x = { title: "Delay (ms)", ...(spansDecades(delays) ? LOG_AXIS : { rangemode: "tozero" }) };
   const y = { title: "Arrived within it (%)", range: [0, 102] };
   const explanation = `The share of the delivered messages that arrived within a delay. Further left is faster. ${note}`;
-  addChart(add(parent, "div.card"), { title: "How long messages took", note: explanation, traces, x, y, height: 280 });
+  addChart(add(parent, "div.card"), { title: "How long messages took", caption: explanation, traces, x, y, height: 280 });
 }
 
 function addMessages(run) {

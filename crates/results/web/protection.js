@@ -117,9 +117,9 @@ function addCurves(parent, steps, curves) {
     const text = `${device} saw ${formatNumber(amps)} A`;
     return [line, { showlegend: false, mode: "lines", x: [amps, amps], y: span, text: [text, text], hoverinfo: "text", line: { color, dash: "dot", width: 1 } }];
   });
-  const note = "Times run from pickup to open contacts. Each dotted upright is the current at which a device first picked up.";
+  const caption = "Times run from pickup to open contacts. Each dotted upright is the current at which a device first picked up.";
   const [x, y] = [{ title: "Current (A)", ...LOG_AXIS }, { title: "Time (s)", ...LOG_AXIS, range: span.map(Math.log10) }];
-  addChart(parent, { title: "Time-current curves", note, traces, x, y, height: 380 });
+  addChart(parent, { title: "Time-current curves", caption, traces, x, y, height: 380 });
 }
 
 function addSequence(parent, steps, { messages, curves }) {

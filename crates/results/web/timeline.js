@@ -93,8 +93,9 @@ class Timeline {
     const spans = joinedSpans(this.events);
     const marks = ({ family, from_s, until_s }) => {
       const place = { yref: "paper", y0: 0, y1: 1, x0: this.scaled(from_s), layer: "below" };
+      const name = [...new Set(this.events.filter((event) => event.family === family).map((event) => event.label))].join(", ");
       return [
-        { ...place, type: "rect", x1: this.scaled(until_s), fillcolor: family.colour, opacity: 0.055, line: { width: 0 } },
+        { ...place, name, type: "rect", x1: this.scaled(until_s), fillcolor: family.colour, opacity: 0.055, line: { width: 0 } },
         { ...place, type: "line", x1: place.x0, opacity: 0.6, line: { color: family.colour, width: 1 } },
       ];
     };
@@ -124,6 +125,7 @@ class Timeline {
       traces: limits.length ? [...hoverable, lines] : hoverable,
       x: { title: `Time (${this.unit.name})${since}`, range: [...this.range] },
       y: { ...chart.y, automargin: false },
+      zoomsWith: this.plots,
       layout: { shapes: this.shades(), margin: { l: 104, r: 14, t: 8, b: 40 } },
     });
     this.plots.push(plot);

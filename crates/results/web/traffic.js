@@ -56,7 +56,7 @@ class Traffic {
       const course = run.charts.messages_without_floods ?? run.charts.messages;
       // A folder of format 1 has only the course with its floods.
       const name = run.name + (run.without_floods && course === run.charts.messages ? ", with floods" : "");
-      return { run, course, name: isComparison ? name : "", color: colour(run.index) };
+      return { run, course, name: isComparison ? name : "", ...overlaid(run.index, runs.at(-1).index + 1) };
     };
     this.note = flows.length <= 1 && runs.some((run) => run.charts.messages_without_floods) ? " Floods are left out." : "";
     this.lanes = (flows.length > 1 ? flows.map(flowLane) : runs.map(runLane)).filter((lane) => lane.course.sent.length);
@@ -71,12 +71,12 @@ class Traffic {
 
   addDelays() {
     const size = this.lanes.some((lane) => lane.course.sent.length > 150) ? 3.5 : 6;
-    const dots = ({ run, course, name, color }, figure) => ({
+    const dots = ({ run, course, name, color, symbol, growth = 0 }, figure) => ({
       name,
       x: course.time_s.map((from_s) => this.timeline.scaled((from_s + Math.min(from_s + run.charts.interval_s, run.end_s)) / 2)),
       y: course[figure],
       mode: "markers",
-      marker: { color, size },
+      marker: { color, symbol, size: size + growth },
     });
     const [first] = this.lanes;
     const showsMean = !first.name && first.course.mean_delay_ms.some((mean, index) => mean !== first.course.max_delay_ms[index]);
@@ -86,9 +86,9 @@ class Traffic {
     const delays = traces.flatMap((trace) => trace.y).filter((delay) => delay != null);
     if (!delays.some((delay) => delay > 0)) return;
     const intervals = [...new Set(this.lanes.map((lane) => formatTime(lane.run.charts.interval_s)))].join(" or ");
-    const note = `Each dot is the longest${showsMean ? " or the mean" : ""} delay of the messages sent within ${intervals}.${this.note}`;
+    const caption = `Each dot is the longest${showsMean ? " or the mean" : ""} delay of the messages sent within ${intervals}.${this.note}`;
     const y = { title: "Delay (ms)", ...(spansDecades(delays) ? LOG_AXIS : { rangemode: "tozero" }) };
-    this.timeline.add({ title: "Message delay", note, traces, y, height: 220 });
+    this.timeline.add({ title: "Message delay", caption, traces, y, height: 220 });
   }
 
   /** The rate at which messages were `sent` or `lost`. Each lane has the bins that suit its traffic. */
@@ -97,7 +97,7 @@ class Traffic {
     const hasRealLosses = this.lanes.some((lane) => !lane.isFlood && lane.course.lost.some(Boolean));
     const widths = new Set();
     const traces = this.lanes.map((lane) => {
-      const { run, name, color } = lane;
+      const { run } = lane;
       const [counts, size] = [everyInterval(lane, what), binSize(everyInterval(lane, "sent"))];
       const width = size * run.charts.interval_s;
       const whole = Math.floor(run.end_s / run.charts.interval_s + 1e-6);
@@ -107,12 +107,12 @@ class Traffic {
       if (sums.length * size < counts.length) sums.push(Math.max(last(whole), last(counts.length)));
       widths.add(formatTime(width));
       const value = sums.map((sum) => (sum * unit.seconds) / Math.min(width, run.end_s || width));
-      const trace = this.timeline.steps({ time_s: value.map((_, index) => index * width), value }, run.end_s, { name, color });
+      const trace = this.timeline.steps({ time_s: value.map((_, index) => index * width), value }, run.end_s, lane);
       // A flood's own losses would flatten those that it causes.
       return { ...trace, visible: what === "lost" && lane.isFlood && hasRealLosses ? "legendonly" : true };
     });
-    const note = `${what === "lost" ? "By when they were sent, as" : "As"} means over ${[...widths].join(" or ")}.${this.note}`;
+    const caption = `${what === "lost" ? "By when they were sent, as" : "As"} means over ${[...widths].join(" or ")}.${this.note}`;
     const y = { title: `${capitalised(what)} per ${unit.name.replace("days", "day")}`, rangemode: "tozero" };
-    this.timeline.add({ title: `Messages ${what}`, note, traces, y, height: 170 });
+    this.timeline.add({ title: `Messages ${what}`, caption, traces, y, height: 170 });
   }
 }

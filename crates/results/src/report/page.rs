@@ -6,13 +6,16 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 const TEMPLATE: &str = include_str!("../../web/page.html");
-const STYLE: &str = include_str!("../../web/page.css");
+const STYLE: &str =
+    concat!(include_str!("../../web/page.css"), include_str!("../../web/charts.css"));
 const PLOTLY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plotly.js"));
 /// What every page can use: elements, numbers and charts.
-const TOOLKIT: [&str; 3] = [
+const TOOLKIT: [&str; 5] = [
     include_str!("../../web/elements.js"),
     include_str!("../../web/format.js"),
+    include_str!("../../web/saving.js"),
     include_str!("../../web/chart.js"),
+    include_str!("../../web/chart-svg.js"),
 ];
 
 /// A page whose scripts fill its `<main>` from its data.

@@ -20,6 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gridloom")
     group.addoption("--figures", action="store_true", help="print what each check measured")
     group.addoption("--large", action="store_true", help="also run the checks marked `large`")
+    group.addoption("--record", action="store_true", help="put benchmarks' figures in the docs")
     group.addoption("--seeds", type=seed_range, help="other seeds for random cases: 17, or 0..999")
 
 

@@ -1,1 +1,1 @@
-"""Speed and memory, beside the peers. docs/speed.md has the figures."""
+"""Speed and memory, beside the peers. docs/speed.md is written from their figures."""

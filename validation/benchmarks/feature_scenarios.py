@@ -39,17 +39,17 @@ class Site:
 
 @dataclass
 class Feature:
-    name: str
-    """Ends with what the size counts."""
     usual: int
     scenario: Callable[[Site], str]
-    engines: tuple[str, ...] = ()
-    """The outside engines that it is timed on too."""
+    ways: tuple[str, ...]
+    """The interfaces and the outside engines that it is timed through."""
     squared: bool = False
     """Whether each of its events touches all that the size counts, as a solve does every node."""
 
 
-FEATURES: list[Feature] = []
+FEATURES: dict[str, Feature] = {}
+"""Each name ends with what the size counts."""
+INTERFACES = ("check", "run", "report", "sweep", "rust", "python")
 IDEAL = '[network.ideal]\ndelay = "20ms"\njitter = "30ms"\nloss = 0.01\n'
 METERING = '[[agents.metering]]\nname = "metering"\nnode = "control"\n'
 
@@ -57,7 +57,10 @@ METERING = '[[agents.metering]]\nname = "metering"\nnode = "control"\n'
 def feature(
     name: str, usual: int, *engines: str, squared: bool = False
 ) -> Callable[[Callable[[Site], str]], None]:
-    return lambda scenario: FEATURES.append(Feature(name, usual, scenario, engines, squared))
+    def enter(scenario: Callable[[Site], str]) -> None:
+        FEATURES[name] = Feature(usual, scenario, INTERFACES + engines, squared)
+
+    return enter
 
 
 @feature("a day of shapes; customers", 300, "opendss")

@@ -1,95 +1,64 @@
 """Check that a city fits: its time and memory, how they grow with its size, and with its duration.
 
-It needs GNU time, and 700 MB of disk for the city.
+The city needs 700 MB of disk for each 100,000 customers.
 """
 
-import shutil
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
 
-import pytest
+from pyarrow import compute, csv
 
 from validation.benchmarks import city_scenarios as scenarios
-from validation.benchmarks.measure import cost
-from validation.program import PROGRAM, Results, read_rows
+from validation.benchmarks.catalogue import CITY, MORE_METERS, WEEK
+from validation.benchmarks.measure import best, run
+from validation.benchmarks.trial import measures
 
 DAY_S = 86_400
-GIGABYTE = 1000
+CUSTOMERS = {"10k": 10_000, "100k": 100_000, "million": 1_000_000}
 
 
-class Run(NamedTuple):
-    cpu_s: float
-    megabytes: float
-    summary: dict[str, Any]
-    timing: dict[str, Any]
+def column(path, name):
+    """Its values as numbers, with empty cells left out."""
+    only = csv.ConvertOptions(include_columns=[name], column_types={name: "float64"})
+    return csv.read_csv(path, convert_options=only)[name].drop_null()
 
 
-def measure(folder: Path, make: Callable[[Path], Path]) -> Run:
-    """The CPU time is the whole process's, with its report."""
-    scenario, results = make(folder / "input"), Results(folder / "out")
-    shutil.rmtree(results.folder, ignore_errors=True)
-    # GNU time is small, so the peak that it counts is not this process's.
-    peak = folder / "kilobytes"
-    spent = cost(
-        ["time", "-f", "%M", "-o", peak, PROGRAM, "run", scenario, "--out", results.folder]
-    )
-    megabytes = int(peak.read_text()) * 1024 / 1e6
-    return Run(spent.cpu_s, megabytes, results.json("summary"), results.json("timing"))
-
-
-@pytest.mark.parametrize("customers", [10_000, 100_000])
-def test_city(tmp_path, customers):
+@measures(CITY)
+def test_city(tmp_path, trial):
     """Feeders of 400 customers under LTE cells, for an hour."""
-    run = measure(tmp_path, partial(scenarios.city, customers=customers))
-    set_points = sum(row["message_id"] != "" for row in read_rows(tmp_path / "out/actions.csv"))
-    messages = run.summary["messages"]
-    parts = ", ".join(f"{name} {it['cpu_s']:.1f}" for name, it in run.timing["parts"].items())
-    print(f"{run.cpu_s:.1f} s ({parts}), {run.megabytes:.0f} MB, {messages['delivered']} delivered")
+    customers = CUSTOMERS[trial.case]
+    spent = run(scenarios.city(tmp_path, customers))
+    summary, parts = spent.results.json("summary"), spent.results.json("timing")["parts"]
+    print(", ".join(f"{name} {it['cpu_s']:.1f} s" for name, it in parts.items()))
+    set_points = len(column(spent.results.folder / "actions.csv", "message_id"))
+    messages = summary["messages"]
     assert (messages["sent"], messages["lost"]) == (64 * customers, 0)
     # An order waits for its idle terminal to be paged, so the last may still be on their way.
-    orders = run.summary["flows"]["operator"]
-    last = sum(float(row["time_s"]) > 3598 for row in read_rows(tmp_path / "input/orders.csv"))
+    orders = summary["flows"]["operator"]
+    last = compute.sum(compute.greater(column(tmp_path / "orders.csv", "time_s"), 3598)).as_py()
     assert set_points == orders["delivered"] == 4 * customers - orders["in_flight"]
     assert orders["in_flight"] <= last
-    assert run.cpu_s < 120 and run.megabytes < 4 * GIGABYTE
-
-
-@pytest.mark.parametrize(
-    "make, count",
-    [
-        pytest.param(scenarios.wifi_meters, 1000, id="Wi-Fi on one channel"),
-        *(
-            pytest.param(partial(scenarios.growing, kind=it), 5000, id=it)
-            for it in scenarios.GROWING
-        ),
-        pytest.param(scenarios.districts, 5000, id="a layout and tables for each feeder"),
-    ],
-)
-def test_ten_times_the_meters(tmp_path, make, count):
-    small, large = (measure(tmp_path, partial(make, meters=it)) for it in (count, 10 * count))
-    ratio, messages = large.cpu_s / small.cpu_s, large.summary["messages"]
-    print(
-        f"{small.cpu_s:.3f} s for {count}, {large.cpu_s:.3f} s for {10 * count}: {ratio:.1f}x, "
-        f"{large.megabytes:.0f} MB, {messages['delivered'] / messages['sent']:.3f} delivered"
+    trial.report(
+        cpu_s=spent.cpu_s, wall_s=spent.wall_s, megabytes=spent.megabytes, messages=messages["sent"]
     )
-    assert ratio <= 20 and large.megabytes < GIGABYTE
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        *(pytest.param(partial(scenarios.lasting, kind=it), id=it) for it in scenarios.LASTING),
-        pytest.param(scenarios.lasting_feeder, id="a metered feeder"),
-    ],
-)
-def test_week(tmp_path, make):
+@measures(MORE_METERS)
+def test_ten_times_the_meters(tmp_path, trial):
+    make, count = {
+        "Wi-Fi on one channel": (scenarios.wifi_meters, 1000),
+        "a layout and tables for each feeder": (scenarios.districts, 5000),
+    }.get(trial.case, (partial(scenarios.growing, kind=trial.case), 5000))
+    usual = make(tmp_path, meters=count)
+    usual_s = best(lambda: run(usual).cpu_s, enough_s=0.3)
+    large = run(make(tmp_path, meters=10 * count))
+    assert large.results.json("summary")["messages"]["delivered"] > 0
+    trial.report(usual_s=usual_s, tenfold_s=large.cpu_s, megabytes=large.megabytes)
+
+
+@measures(WEEK)
+def test_week(tmp_path, trial):
     """The memory of a simulated week beside that of a day."""
-    day, week = (measure(tmp_path, partial(make, seconds=days * DAY_S)) for days in (1, 7))
-    ratio, messages = week.megabytes / day.megabytes, week.summary["messages"]
-    print(
-        f"{day.megabytes:.1f} MB, then {week.megabytes:.1f}: {ratio:.2f}x; "
-        f"{messages['sent']} messages, {messages['lost']} lost"
-    )
-    assert ratio <= 1.1
+    is_feeder = trial.case == "a metered feeder"
+    make = scenarios.lasting_feeder if is_feeder else partial(scenarios.lasting, kind=trial.case)
+    day, week = (run(make(tmp_path, seconds=days * DAY_S)) for days in (1, 7))
+    trial.report(day_megabytes=day.megabytes, week_megabytes=week.megabytes)

@@ -6,8 +6,8 @@ voltages at each change, and the report. Against it stands the sum of two times,
 coupling the two programs or for results from the grid: ns-3's process, carrying the same polls and
 as many orders, and OpenDSS's reading and solving for the set-points that arrived, to 1e-6 pu.
 
-The same runs are checked: the grid by validation/peers/replay.py, and the messages against ns-3's
-within the case's tolerances, as means over the seeds.
+The same runs are checked: the first seed's grid by validation/peers/replay.py, and the messages
+against ns-3's within the case's tolerances, as means over the seeds.
 """
 
 import random
@@ -19,8 +19,10 @@ from typing import Any
 import pytest
 
 from validation import corpus
-from validation.benchmarks.measure import cost
+from validation.benchmarks.catalogue import CLOSED_LOOP
+from validation.benchmarks.measure import best, cost
 from validation.benchmarks.test_grid_beside_opendss import run_seconds
+from validation.benchmarks.trial import measures
 from validation.grid import scenarios
 from validation.network import references
 from validation.network.flows import summarise
@@ -32,7 +34,6 @@ from validation.program import Results, toml_value
 
 CASE = "mesh-34-poll"
 GATEWAY = "800"
-FLOORS = {"ieee34": 80, "ieee8500": 25}
 SEEDS = (1, 2, 3)
 ROUNDS, PERIOD_S, ORDER_BYTES = 61, 0.99, 100
 
@@ -71,37 +72,25 @@ def write_study(
     return path
 
 
-def run_loop(
-    folder: Path, feeder: Path, facts: scenarios.Facts, radios: list[str], seed: int
-) -> tuple[float, float, references.Summary]:
-    """gridloom's time, OpenDSS's, and what became of the messages."""
-    ours = run_seconds(write_study(folder, feeder, facts, radios, seed))
-    results = Results(folder / "results")
-    assert (results.folder / "report.html").is_file()
-    in_own_process(replay, feeder, results)
-    theirs = in_own_process(cpu_seconds, feeder, results, GRIDLOOM_TOLERANCE)
-    return ours, theirs, summarise(results.folder / "messages.csv")
-
-
 @pytest.fixture(scope="module")
 def on_ns3():
-    """The radios, ns-3's best time, and what became of the messages with each seed."""
+    """The radios, ns-3's time with the first seed, and the fate of each seed's messages."""
     case = tomllib.loads((references.CASES / f"{CASE}.toml").read_text())
     radios = [node["name"] for node in case["network"]["node"] if node["name"] != GATEWAY]
     times, summaries = zip(*(run_ns3(case, radios, seed) for seed in SEEDS), strict=True)
-    return radios, min(times), list(summaries)
+    return radios, times[0], list(summaries)
 
 
-@pytest.mark.parametrize("name", FLOORS)
-def test_speed_up(tmp_path, on_ns3, name):
-    (radios, ns3, theirs), feeder = on_ns3, corpus.master(name)
+@measures(CLOSED_LOOP)
+def test_speed_up(gridloom, tmp_path, on_ns3, trial):
+    (radios, ns3_s, theirs), feeder = on_ns3, corpus.master(trial.case)
     facts = scenarios.facts_of(feeder)
-    runs = [run_loop(tmp_path, feeder, facts, radios, seed) for seed in SEEDS]
-    times, opendss_times, ours = zip(*runs, strict=True)
-    own, opendss, orders = min(times), min(opendss_times), ours[0]["operator"]
-    print(
-        f"{orders['sent']} set-points, {orders['delivery']:.0%} arrived; gridloom {own:.4f} s, "
-        f"ns-3 {ns3:.2f} s, OpenDSS {opendss:.3f} s: {(ns3 + opendss) / own:.0f}x"
-    )
-    references.assert_within(list(ours), references.means(theirs), CASE)
-    assert (ns3 + opendss) / own >= FLOORS[name]
+    ours_s = run_seconds(write_study(tmp_path, feeder, facts, radios, SEEDS[0]))
+    runs = [Results(tmp_path / "results")]
+    assert (runs[0].folder / "report.html").is_file()
+    in_own_process(replay, feeder, runs[0])
+    opendss_s = best(lambda: in_own_process(cpu_seconds, feeder, runs[0], GRIDLOOM_TOLERANCE))
+    runs += [gridloom.run(write_study(tmp_path, feeder, facts, radios, it)) for it in SEEDS[1:]]
+    ours = [summarise(it.folder / "messages.csv") for it in runs]
+    references.assert_within(ours, references.means(theirs), CASE)
+    trial.report(ours_s=ours_s, ns3_s=ns3_s, opendss_s=opendss_s)

@@ -14,7 +14,9 @@ import numpy as np
 import pytest
 
 from validation import corpus
-from validation.benchmarks.measure import cost
+from validation.benchmarks.catalogue import DIESEL, DROOP, DROOPING_DAY, DYNAMIC_DAY, SWINGING
+from validation.benchmarks.measure import best_cpu_s
+from validation.benchmarks.trial import measures
 from validation.dynamics.scenarios import assert_within, curves_of, describe, gaps, staged_case
 from validation.grid import scenarios
 from validation.peers import andes_dynamics, gridlabd_dynamics
@@ -23,17 +25,19 @@ from validation.peers.dynamics_reference import Simulation, Table, read_case
 from validation.peers.opendss import in_own_process
 from validation.program import NO_REPORT, PROGRAM, Gridloom, Results, toml_value, write_scenario
 
-# Each peer, its step, its case, and the load that steps between two powers.
+# Each case's peer, its step, and the load that steps between two powers.
 PEERS = {
-    "andes": (andes_dynamics, 0.01, "diesel-step", "load.b", [400, 300]),
-    "gridlabd": (gridlabd_dynamics, 0.001, "droop-unbalanced", "load.farm", [240, 120]),
+    "diesel-step": (andes_dynamics, 0.01, "load.b", [400, 300]),
+    "droop-unbalanced": (gridlabd_dynamics, 0.001, "load.farm", [240, 120]),
 }
+DROOPS = {DYNAMIC_DAY.name: 0, DROOPING_DAY.name: 0.05}
+"""A machine with no droop, the default, holds its bus against every change of the feeder."""
 
 
-def timed(scenario: Path, *options: str, repeats: int = 5) -> tuple[float, Results]:
+def timed(scenario: Path, *options: str) -> tuple[float, Results]:
     out = scenario.with_name("results")
     command = [PROGRAM, "run", scenario, "--out", out, "--force", NO_REPORT, *options]
-    return min(cost(command) for _ in range(repeats)).cpu_s, Results(out)
+    return best_cpu_s(command), Results(out)
 
 
 def reference_curves(case: Table) -> Curves:
@@ -46,23 +50,22 @@ def step(at: float, device: str, quantity: str, value: float) -> str:
     return f'[[event]]\nat = "{at}s"\nset = {order}\n'
 
 
-@pytest.mark.parametrize("name", PEERS)
-def test_beside_a_peer(tmp_path, name):
-    peer, step_s, base, load, powers = PEERS[name]
-    path = staged_case(base, tmp_path)
+@measures(DIESEL, DROOP)
+def test_beside_a_peer(tmp_path, trial):
+    peer, step_s, load, powers = PEERS[trial.case]
+    path = staged_case(trial.case, tmp_path)
     text = path.read_text().replace(f'"{read_case(path)["duration"]:g}s"', '"60s"', 1)
     path.write_text(
         text + "".join(step(5 + 3 * k, load, "kw", powers[1 - k % 2]) for k in range(19))
     )
     case, (ours, results) = read_case(path), timed(path)
     theirs = in_own_process(peer.simulate, case, step_s)
-    print(f"{theirs.cpu_s:.2f} s against {1e3 * ours:.1f} ms: {theirs.cpu_s / ours:.0f}x")
     curves = curves_of(results.table("grid"))
     found = gaps(case, curves, theirs.curves, [])
     print(f"from the peer: {describe(found)}; from the reference:", end=" ")
     assert_within(gaps(case, curves, in_own_process(reference_curves, case), []))
     assert found["hz"] <= 0.01
-    assert theirs.cpu_s / ours >= 100
+    trial.report(ours_s=ours, theirs_s=theirs.cpu_s)
 
 
 def add_units(
@@ -95,8 +98,9 @@ def add_units(
     return "\n".join(lines), tables
 
 
-def test_ieee8500_kept_swinging(gridloom):
-    feeder, seconds = corpus.master("ieee8500"), 30
+@measures(SWINGING)
+def test_kept_swinging(gridloom, trial):
+    feeder, seconds = corpus.master(trial.case), 30
     lines, units = add_units(gridloom, feeder, 100, 12.47, 50)
     script = gridloom.write("units.dss", f'redirect "{feeder}"\n{lines}\n')
     grid = {"feeder": script, "shapes": "none"} | units
@@ -104,15 +108,10 @@ def test_ieee8500_kept_swinging(gridloom):
     path = write_scenario(gridloom.folder, seconds, grid=grid, record=record)
     steps = (step(k, "vsource.source", "pu", 1.05 - 0.02 * (k % 2)) for k in range(1, seconds))
     path.write_text(path.read_text() + "".join(steps))
-    ours, results = timed(path, repeats=3)
+    ours, results = timed(path)
     figures = results.json("summary")["grid"]
-    print(f"{ours:.2f} s for {figures['dynamic_steps']} steps: {seconds / ours:.1f}x real time")
     assert figures["dynamic_steps"] >= (seconds - 1) / 0.05 and figures["collapses"] == 0
-    assert seconds / ours >= 10
-
-
-each_regulator = pytest.mark.parametrize("voltage_droop", [0, 0.05])
-"""A machine with no droop, the default, holds its bus against every change of the feeder."""
+    trial.report(ours_s=ours, theirs_s=seconds)
 
 
 def write_days(gridloom: Gridloom, name: str, voltage_droop: float) -> list[Path]:
@@ -129,24 +128,20 @@ def write_days(gridloom: Gridloom, name: str, voltage_droop: float) -> list[Path
     return paths
 
 
-@each_regulator
-@pytest.mark.parametrize("name", ["ieee123", "ieee8500"])
-def test_a_day_beside_the_quasi_static_one(gridloom, name, voltage_droop):
-    paths = write_days(gridloom, name, voltage_droop)
-    # They take turns, so that both meet the same load on the machine.
-    rounds = [[timed(path, repeats=1)[0] for path in paths] for _ in range(9)]
-    static, dynamic = map(min, zip(*rounds))
-    steps = Results(paths[1].with_name("results")).json("summary")["grid"]["dynamic_steps"]
-    print(f"{dynamic:.3f} s with {steps} steps against {static:.3f} s: {dynamic / static:.2f}x")
-    assert dynamic <= 2 * static
+@measures(DYNAMIC_DAY, DROOPING_DAY)
+def test_a_day_beside_the_quasi_static_one(gridloom, trial):
+    days = write_days(gridloom, trial.case, DROOPS[trial.benchmark.name])
+    (static_s, _), (dynamic_s, results) = map(timed, days)
+    steps = results.json("summary")["grid"]["dynamic_steps"]
+    trial.report(static_s=static_s, dynamic_s=dynamic_s, steps=steps)
 
 
-@each_regulator
+@pytest.mark.parametrize("voltage_droop", DROOPS.values())
 def test_a_day_beside_one_that_never_sleeps(gridloom, voltage_droop):
     """Energies within 0.1 %, and voltages within 2e-4 pu, as for the cases."""
     path = write_days(gridloom, "ieee123", voltage_droop)[1]
-    resting = timed(path, repeats=1)[1].json("summary")["grid"]
-    seconds, results = timed(path, "--set=grid.dynamics.sleep=false", repeats=1)
+    resting = timed(path)[1].json("summary")["grid"]
+    seconds, results = timed(path, "--set=grid.dynamics.sleep=false")
     awake = results.json("summary")["grid"]
     print(f"awake, it takes {seconds:.0f} s")
     for name, value in resting.items():

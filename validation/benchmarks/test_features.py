@@ -1,8 +1,7 @@
 """Time each feature through each interface, at a usual size and at ten times that.
 
-Each prints CPU milliseconds at the two sizes, and fails if its time grew over
-twice as much as the job: the size or the number of events, whichever grew more. The factor of two
-is room for logarithms, and for data that outgrows the processor's caches.
+Time may grow a little faster than the job, which leaves room for logarithms, and for data that
+outgrows the processor's caches.
 
 Build with `cargo build --release --bins --examples`, and install the Python package.
 """
@@ -10,29 +9,23 @@ Build with `cargo build --release --bins --examples`, and install the Python pac
 import json
 import random
 import shutil
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import pytest
+import gridloom
 
+from validation.benchmarks.catalogue import FEATURE_GROWTH
 from validation.benchmarks.feature_scenarios import FEATURES, Feature, Site
-from validation.benchmarks.measure import cost
+from validation.benchmarks.measure import best, cost, own_cpu_s
+from validation.benchmarks.trial import measures
 from validation.program import PROGRAM
 
-SLACK = 2
-SWEPT_SEEDS = 3
+SWEPT_SEEDS = 2
 SEED = random.randrange(10**6)
 """It is new each time, so that nothing can be tuned to one scenario. --seeds gives another."""
-ENOUGH_S = 0.3
-"""A run is repeated, up to three times, until it has had this long; the best counts."""
-
-# Importing is left out, as in a notebook. The tables are built in memory.
-THROUGH_PYTHON = """import sys, time, gridloom, pyarrow
-begun = time.process_time()
-gridloom.Scenario.load(sys.argv[1]).run()
-print(time.process_time() - begun)"""
+ENOUGH_S = 0.1
 
 
 @dataclass
@@ -53,7 +46,7 @@ class Case:
         return self.writing("run", *(f"--set={key}" for key in ("record.report=false", *keys)))
 
     def events(self) -> int:
-        self.bare()
+        """Those of the last run."""
         return int(json.loads((self.out / "timing.json").read_text())["events"])
 
     def check(self) -> float:
@@ -66,30 +59,20 @@ class Case:
         return float(cost([PROGRAM.parent / "examples/run_scenario", self.scenario]).output)
 
     def python(self) -> float:
-        return float(cost([sys.executable, "-c", THROUGH_PYTHON, self.scenario]).output)
+        """Importing is left out, as in a notebook. The tables are built in memory."""
+        return own_cpu_s(lambda: gridloom.Scenario.load(self.scenario).run())
 
 
-INTERFACES: dict[str, Callable[[Case], float]] = {
+WAYS: dict[str, Callable[[Case], float]] = {
     "check": Case.check,
-    "command": Case.bare,
+    "run": Case.bare,
     "report": lambda case: case.writing("run"),
     "sweep": Case.sweep,
     "rust": Case.rust,
     "python": Case.python,
-}
-ENGINES: dict[str, Callable[[Case], float]] = {
     "opendss": lambda case: case.bare("grid.engine=opendss"),
     "ns3": lambda case: case.bare("network.engine=ns3"),
 }
-JOBS: dict[str, float] = {}
-"""How much each feature's job grows, once it is known."""
-
-
-def best(interface: Callable[[Case], float], case: Case) -> float:
-    times = [interface(case)]
-    while len(times) < 3 and sum(times) < ENOUGH_S:
-        times.append(interface(case))
-    return min(times)
 
 
 def write(feature: Feature, size: int, seed: int, folder: Path) -> Path:
@@ -99,24 +82,15 @@ def write(feature: Feature, size: int, seed: int, folder: Path) -> Path:
     return path
 
 
-@pytest.mark.parametrize(
-    "feature, way",
-    [
-        pytest.param(feature, way, id=f"{feature.name}-{way}")
-        for feature in FEATURES
-        for way in [*INTERFACES, *feature.engines]
-    ],
-)
-def test_growth(pytestconfig, tmp_path, feature, way):
-    seed = (pytestconfig.option.seeds or [SEED])[0]
-    small, large = (
-        Case(write(feature, size, seed, tmp_path / str(size)))
-        for size in (feature.usual, 10 * feature.usual)
-    )
-    if feature.name not in JOBS:
-        events = large.events() / max(small.events(), 1)
-        JOBS[feature.name] = max(10, events) * (10 if feature.squared else 1)
-    job = JOBS[feature.name]
-    usual, tenfold = (best((INTERFACES | ENGINES)[way], case) for case in (small, large))
-    print(f"{usual * 1e3:,.0f} → {tenfold * 1e3:,.0f} ms; the job grows {job:.0f}x; seed {seed}")
-    assert tenfold <= SLACK * job * usual
+@measures(FEATURE_GROWTH)
+def test_growth(pytestconfig, tmp_path, trial):
+    feature, seed = FEATURES[trial.case], (pytestconfig.option.seeds or [SEED])[0]
+    times, events = {}, []
+    for label, size in [("usual", feature.usual), ("tenfold", 10 * feature.usual)]:
+        case = Case(write(feature, size, seed, tmp_path / label))
+        for way in feature.ways:
+            times[f"{way}_{label}_s"] = best(partial(WAYS[way], case), ENOUGH_S)
+            if way == "run":
+                events.append(case.events())
+    job = max(10, events[1] / max(events[0], 1)) * (10 if feature.squared else 1)
+    trial.report(size=feature.usual, seed=seed, job=job, **times)

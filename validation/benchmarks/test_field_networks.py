@@ -1,12 +1,12 @@
 """Time Wi-SUN, LoRaWAN and PLC: beside ns-3's lr-wpan, and for a day of a city's meters."""
 
-import pytest
-
 from validation.benchmarks import city_scenarios as city
-from validation.benchmarks.measure import REPEATS, cost
+from validation.benchmarks.catalogue import FIELD_DAY, LR_WPAN
+from validation.benchmarks.measure import best, best_cpu_s, run
 from validation.benchmarks.test_networks_beside_ns3 import time_gridloom
+from validation.benchmarks.trial import measures
 from validation.peers.ns3 import lr_wpan
-from validation.program import NO_REPORT, PROGRAM, Results
+from validation.program import NO_REPORT
 
 METERS = 50_000
 TABLES = {
@@ -17,19 +17,19 @@ TABLES = {
 }
 
 
-def test_beside_lr_wpan(gridloom):
+@measures(LR_WPAN)
+def test_beside_lr_wpan(gridloom, trial):
     """100 nodes send a frame each in every 2 s, for ten minutes."""
     case = lr_wpan.Case.circle(100, every_ms=2000, duration_s=600)
     scenario = case.scenario(gridloom.folder)
     plan = case.plan(gridloom.run(scenario, NO_REPORT))
-    ours = min(time_gridloom(scenario) for _ in range(REPEATS))
-    theirs = min(cost([lr_wpan.program()], plan).cpu_s for _ in range(REPEATS))
-    print(f"{ours * 1e3:.1f} ms, ns-3 {theirs:.1f} s: {theirs / ours:.0f}x")
-    assert theirs / ours >= 200
+    trial.report(
+        ours_s=best(lambda: time_gridloom(scenario)), theirs_s=best_cpu_s([lr_wpan.program()], plan)
+    )
 
 
-@pytest.mark.parametrize("technology", TABLES)
-def test_a_day_of_meters(tmp_path, technology):
+@measures(FIELD_DAY)
+def test_a_day_of_meters(tmp_path, trial):
     """The whole process, with its feeders, its table of messages and its report."""
     feeders = city.write_feeders(tmp_path, METERS // city.CUSTOMERS_ON_A_FEEDER)
     scenario = f"""
@@ -37,8 +37,8 @@ def test_a_day_of_meters(tmp_path, technology):
         grid.feeders = [{feeders}]
         grid.shapes = "none"
         [[network.layout]]
-        technology = "{technology}"
-        {TABLES[technology]}
+        technology = "{trial.case}"
+        {TABLES[trial.case]}
         [[traffic]]
         name = "readings"
         from = "members"
@@ -47,10 +47,8 @@ def test_a_day_of_meters(tmp_path, technology):
         every = "15min"
         jitter = "15min"
     """
-    results = Results(tmp_path / "out")
-    spent = cost([PROGRAM, "run", city.write(tmp_path, scenario), "--out", results.folder])
-    messages = results.json("summary")["messages"]
-    share = messages["delivered"] / messages["sent"]
-    print(f"{spent.cpu_s:.1f} s, {spent.megabytes:.0f} MB, {share:.2%} delivered")
+    spent = run(city.write(tmp_path, scenario))
+    messages = spent.results.json("summary")["messages"]
     assert messages["sent"] == 96 * METERS
-    assert spent.cpu_s < 30
+    share = messages["delivered"] / messages["sent"]
+    trial.report(cpu_s=spent.cpu_s, megabytes=spent.megabytes, delivered=share)

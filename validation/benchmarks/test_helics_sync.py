@@ -12,13 +12,14 @@ from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
-import pytest
-
-from validation.benchmarks.measure import REPEATS, cost
+from validation.benchmarks.catalogue import HELICS_SYNC
+from validation.benchmarks.measure import cost
+from validation.benchmarks.trial import measures
 from validation.helics.federation import free_ports
 from validation.program import PROGRAM
 
 LENGTHS = (500, 3500)
+REPEATS = 2
 
 # The CPU time and the number of synchronisations.
 Measured = tuple[float, int]
@@ -49,7 +50,7 @@ def coupled(folder: Path, global_time: bool, port: int, steps: int) -> Measured:
     return spent.cpu_s, timing["helics"]["synchronisations"]
 
 
-def microseconds_each(program: Path, run: Callable[[int, int], Measured]) -> float:
+def seconds_each(program: Path, run: Callable[[int, int], Measured]) -> float:
     def once(steps: int) -> Measured:
         port = free_ports()
         with subprocess.Popen([program, str(port), "0"]) as idle:
@@ -59,16 +60,17 @@ def microseconds_each(program: Path, run: Callable[[int, int], Measured]) -> flo
                 idle.kill()
 
     (short_s, few), (long_s, many) = (min(once(n) for _ in range(REPEATS)) for n in LENGTHS)
-    return (long_s - short_s) / (many - few) * 1e6
+    return (long_s - short_s) / (many - few)
 
 
-@pytest.mark.parametrize("is_global", [True, False], ids=["global", "distributed"])
-def test_synchronisation(tmp_path, is_global):
+@measures(HELICS_SYNC)
+def test_synchronisation(tmp_path, trial):
+    is_global = trial.case == "global"
     wheel = Path(str(distribution("helics").locate_file("helics/install")))
     library = next(wheel.glob("lib*/libhelics.so"))
     program, source = tmp_path / "bare", Path(__file__).with_name("helics_sync.c")
     linking = [str(library), f"-Wl,-rpath,{library.parent}"]
     cost(["cc", "-O2", source, f"-I{wheel}/include", *linking, "-o", program])
-    own = microseconds_each(program, partial(bare, program, is_global))
-    ours = microseconds_each(program, partial(coupled, tmp_path, is_global))
-    print(f"{ours:.0f} µs, HELICS from C {own:.0f} µs: {ours / own:.2f}x")
+    own = seconds_each(program, partial(bare, program, is_global))
+    ours = seconds_each(program, partial(coupled, tmp_path, is_global))
+    trial.report(each_s=ours, alone_s=own)

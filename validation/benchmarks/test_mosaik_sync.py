@@ -14,19 +14,21 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import pytest
-
-from validation.benchmarks.measure import REPEATS, cost
+from validation.benchmarks.catalogue import MOSAIK_SYNC
+from validation.benchmarks.measure import best, cost
+from validation.benchmarks.trial import measures, needs_mosaik
 from validation.program import PROGRAM, ROOT
 
 WORLD = ROOT / "validation/peers/mosaik_world.py"
 FEEDER = ROOT / "examples/demand-response/ieee13.dss"
 SHORT, LONG = 200, 10_200
 
+pytestmark = needs_mosaik
 
-def microseconds(cpu_s: Callable[[int], float]) -> float:
-    short, long = (min(cpu_s(steps) for _ in range(REPEATS)) for steps in (SHORT, LONG))
-    return (long - short) / (LONG - SHORT) * 1e6
+
+def seconds_each(cpu_s: Callable[[int], float]) -> float:
+    short, long = (best(partial(cpu_s, steps)) for steps in (SHORT, LONG))
+    return (long - short) / (LONG - SHORT)
 
 
 def under_mosaik(role: str, config: dict[str, str], steps: int) -> float:
@@ -58,19 +60,17 @@ def under_gridloom(steps: int) -> float:
     return spent.cpu_s
 
 
-@pytest.mark.parametrize("role", ["echo", "network", "grid"])
-def test_under_mosaik(role):
-    """The time includes a step of the source."""
-    class_ = f"gridloom.mosaik:{role.title()}"
-    command = f"{shlex.quote(str(PROGRAM))} mosaik {role} --connect %(addr)s"
+def configuration(role: str, has_socket: bool) -> dict[str, str]:
     if role == "echo":
         class_, command = "__main__:Echo", f"%(python)s {shlex.quote(str(WORLD))} %(addr)s"
-    inside, outside = (
-        microseconds(partial(under_mosaik, role, config))
-        for config in ({"python": class_}, {"cmd": command})
-    )
-    print(f"{inside:.0f} µs in mosaik's process, {outside:.0f} µs over a socket")
+    else:
+        class_ = f"gridloom.mosaik:{role.title()}"
+        command = f"{shlex.quote(str(PROGRAM))} mosaik {role} --connect %(addr)s"
+    return {"cmd": command} if has_socket else {"python": class_}
 
 
-def test_under_gridloom():
-    print(f"{microseconds(under_gridloom):.0f} µs over a socket")
+@measures(MOSAIK_SYNC)
+def test_synchronisation(trial):
+    master, _, role, *how = trial.case.split()
+    stepped = partial(under_mosaik, role, configuration(role, "socket" in how))
+    trial.report(each_s=seconds_each(stepped if master == "mosaik" else under_gridloom))

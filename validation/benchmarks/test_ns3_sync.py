@@ -2,8 +2,10 @@
 
 import pytest
 
+from validation.benchmarks.catalogue import NS3_RUNS, NS3_SYNC
 from validation.benchmarks.measure import cost
 from validation.benchmarks.own_time import compare
+from validation.benchmarks.trial import measures
 from validation.program import EXAMPLES, PROGRAM, Gridloom
 
 NS3 = ["network.engine=ns3"]
@@ -22,27 +24,22 @@ link = [{ between = ["a", "b"], rate = "1Gbps", delay = "1ms" }]
 
 @pytest.fixture(scope="module")
 def adapter(tmp_path_factory):
-    """The program, and the CPU time of compiling it. In a cache of its own, it is the only one."""
+    """The program. In a cache of its own, it is the only one."""
     gridloom = Gridloom(tmp_path_factory.mktemp("cache"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(gridloom.folder))
-        compiling = cost([PROGRAM, "check", gridloom.write("ping.toml", PING), "--set", *NS3])
+        cost([PROGRAM, "check", gridloom.write("ping.toml", PING), "--set", *NS3])
         (program,) = gridloom.folder.glob("gridloom/ns3-*/adapter")
-        yield program, compiling.cpu_s
+        yield program
 
 
-def test_synchronisation(gridloom, adapter):
-    program, compiling_s = adapter
-    found = compare(gridloom.write("ping.toml", PING), NS3, [program])
-    print(f"{found.microseconds_a_trip:.1f} µs in both programs together; {found}")
-    print(f"Compiling the adapter, once, takes {compiling_s:.0f} s of CPU.")
+@measures(NS3_SYNC)
+def test_synchronisation(gridloom, adapter, trial):
+    trial.report(each_s=compare(gridloom.write("ping.toml", PING), NS3, [adapter]).seconds_a_trip)
 
 
-@pytest.mark.parametrize(
-    "example, changes",
-    [("negotiation/lte", LTE), ("negotiation/lte-cut", LTE), ("demand-response/ieee13-mesh", NS3)],
-)
-def test_whole_run(adapter, example, changes):
-    found = compare(EXAMPLES / f"{example}.toml", changes, [adapter[0]])
-    print(found)
-    assert found.coupled_cpu_s <= found.allowed_s
+@measures(NS3_RUNS)
+def test_whole_run(adapter, trial):
+    changes = LTE if "lte" in trial.case else NS3
+    found = compare(EXAMPLES / f"{trial.case}.toml", changes, [adapter])
+    trial.report(coupled_s=found.coupled_s, own_s=found.own_s)

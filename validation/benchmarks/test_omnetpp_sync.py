@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from validation.benchmarks.catalogue import OMNETPP_RUNS, OMNETPP_SYNC
 from validation.benchmarks.measure import cost
 from validation.benchmarks.own_time import Comparison, compare
+from validation.benchmarks.trial import measures
 from validation.omnetpp.runs import needs_inet, needs_omnetpp
 from validation.program import PROGRAM
 
@@ -43,23 +45,17 @@ def beside_own_time(scenario: Path, changes: list[str]) -> Comparison:
     return compare(scenario, changes, alone)
 
 
-def test_synchronisation(gridloom):
+@measures(OMNETPP_SYNC)
+def test_synchronisation(gridloom, trial):
     gridloom.call("new", "omnetpp", gridloom.folder)
-    found = beside_own_time(gridloom.write("ping.toml", PING), [])
-    print(f"{found.microseconds_a_trip:.1f} µs in both programs together; {found}")
+    trial.report(each_s=beside_own_time(gridloom.write("ping.toml", PING), []).seconds_a_trip)
 
 
-@pytest.mark.parametrize("changes", [[], LONGER], ids=["700W", "5kW"])
-@pytest.mark.parametrize(
-    "name",
-    [
-        "plain",
-        "plain-cut",
-        *(pytest.param(f"inet-{it}", marks=needs_inet) for it in ("udp", "tcp", "cut")),
-    ],
-)
-def test_negotiation(gridloom, name, changes):
+@measures(OMNETPP_RUNS)
+def test_negotiation(gridloom, trial):
+    name, threshold = trial.case.split(" at ")
+    if name.startswith("inet") and needs_inet.args[0]:
+        pytest.skip(needs_inet.kwargs["reason"])
     gridloom.call("new", "omnetpp", gridloom.folder)
-    found = beside_own_time(gridloom.folder / f"{name}.toml", changes)
-    print(found)
-    assert found.coupled_cpu_s <= found.allowed_s
+    found = beside_own_time(gridloom.folder / f"{name}.toml", LONGER if threshold == "5kW" else [])
+    trial.report(coupled_s=found.coupled_s, own_s=found.own_s)

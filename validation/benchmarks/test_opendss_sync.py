@@ -7,10 +7,10 @@ is that of the same set-points, solves and losses from Python, at the tolerance 
 
 from pathlib import Path
 
-import pytest
-
 from validation import corpus
-from validation.benchmarks.measure import REPEATS, cost
+from validation.benchmarks.catalogue import OPENDSS_SYNC
+from validation.benchmarks.measure import best, best_cpu_s
+from validation.benchmarks.trial import measures
 from validation.grid import scenarios
 from validation.peers.opendss import in_own_process
 from validation.peers.replay import cpu_seconds
@@ -34,14 +34,13 @@ def seconds(folder: Path, feeder: Path, orders: int) -> tuple[float, float]:
         "--force",
         "--set=grid.engine=opendss",
     ]
-    coupled = min(cost(run) for _ in range(REPEATS))
-    alone = min(in_own_process(cpu_seconds, feeder, results, TOLERANCE) for _ in range(REPEATS))
-    return coupled.cpu_s, alone
+    coupled_s = best_cpu_s(run)
+    return coupled_s, best(lambda: in_own_process(cpu_seconds, feeder, results, TOLERANCE))
 
 
-@pytest.mark.parametrize("name", ORDERS)
-def test_synchronisation(tmp_path, name):
-    feeder, orders = corpus.master(name), ORDERS[name]
+@measures(OPENDSS_SYNC)
+def test_synchronisation(tmp_path, trial):
+    feeder, orders = corpus.master(trial.case), ORDERS[trial.case]
     many, few = (seconds(tmp_path, feeder, count) for count in (orders + FEW, FEW))
-    coupled, own = ((a - b) / orders * 1e6 for a, b in zip(many, few))
-    print(f"{coupled:.1f} µs coupled, OpenDSS {own:.1f} µs: {coupled - own:.1f} µs more")
+    coupled_s, alone_s = ((a - b) / orders for a, b in zip(many, few))
+    trial.report(each_s=coupled_s, alone_s=alone_s)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from opendssdirect import dss
 
-from validation.benchmarks.measure import REPEATS, cost
+from validation.benchmarks.catalogue import CENTURY, FAULT_STUDY, SEQUENCE
+from validation.benchmarks.measure import best, best_cpu_s, cost
+from validation.benchmarks.trial import measures
 from validation.peers import opendss_protection as peer
 from validation.peers.opendss import in_own_process, run, staged
 from validation.peers.replay import GRIDLOOM_TOLERANCE, OPENDSS_TOLERANCE
@@ -27,12 +29,13 @@ def opendss_study_seconds(feeder: Path) -> float:
         return time.process_time() - start
 
 
-def test_fault_study(tmp_path):
+@measures(FAULT_STUDY)
+def test_fault_study(tmp_path, trial):
     feeder = scenarios.script("ieee8500.dss", tmp_path)
-    ours = min(cost([PROGRAM, "faults", feeder]) for _ in range(REPEATS)).cpu_s
-    theirs = min(in_own_process(opendss_study_seconds, feeder) for _ in range(REPEATS))
-    print(f"{ours:.4f} s, OpenDSS {theirs:.3f} s: {theirs / ours:.1f}x")
-    assert theirs / ours >= 20
+    trial.report(
+        ours_s=best_cpu_s([PROGRAM, "faults", feeder]),
+        theirs_s=best(lambda: in_own_process(opendss_study_seconds, feeder)),
+    )
 
 
 def primary_buses(feeder: Path) -> list[tuple[str, list[int]]]:
@@ -61,7 +64,8 @@ def run_seconds(folder: Path, keys: dict[str, object]) -> tuple[float, Results]:
     return cost(command).cpu_s, Results(folder / "results")
 
 
-def test_sequences(tmp_path):
+@measures(SEQUENCE)
+def test_sequences(tmp_path, trial):
     """Lasting faults at random buses. gridloom's time includes each repair."""
     feeder, draw = scenarios.script("ieee8500.dss", tmp_path), random.Random(1)
     rows = []
@@ -87,9 +91,7 @@ def test_sequences(tmp_path):
     assert results.json("summary")["grid"]["short_circuits"] == FAULTS
     cases = [peer.Case(feeder, {"fault.f1": row}, []) for row in rows[:PEERS_FAULTS]]
     theirs = sum(in_own_process(opendss_sequence_seconds, it) for it in cases) / PEERS_FAULTS
-    ratio = theirs / (ours / FAULTS)
-    print(f"{ours / FAULTS * 1e3:.1f} ms a sequence, OpenDSS {theirs * 1e3:.0f} ms: {ratio:.1f}x")
-    assert ratio >= 10
+    trial.report(ours_s=ours / FAULTS, theirs_s=theirs)
 
 
 def switch_names(feeder: Path) -> list[str]:
@@ -98,7 +100,8 @@ def switch_names(feeder: Path) -> list[str]:
     return [f"line.{line.Name()}" for line in lines if line.Name().endswith("_sw")]
 
 
-def test_a_century(tmp_path):
+@measures(CENTURY)
+def test_a_century(tmp_path, trial):
     feeder = scenarios.script("ieee8500.dss", tmp_path)
     protective = ["line.ln5710794-3", "line.ln5587291-3"]
     switches = protective + in_own_process(switch_names, feeder)
@@ -112,10 +115,5 @@ def test_a_century(tmp_path):
     }
     seconds, results = run_seconds(tmp_path, keys)
     summary = results.json("summary")
-    faults, orders = (
-        summary["grid"]["short_circuits"],
-        summary["agents"]["flisr"]["switching_orders"],
-    )
-    print(f"{seconds:.1f} s for {faults} faults and {orders} orders to {len(switches)} switches")
-    assert orders > 0
-    assert seconds < 60
+    assert summary["agents"]["flisr"]["switching_orders"] > 0
+    trial.report(cpu_s=seconds, faults=summary["grid"]["short_circuits"], switches=len(switches))

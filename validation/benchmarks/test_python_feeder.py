@@ -1,6 +1,6 @@
 """Set a load, solve and read from Python on IEEE 123, in gridloom and in opendssdirect.py.
 
-Prints CPU time for each round, the best of several runs. Both solve to the same tolerance, with
+The CPU time of a round is the best of several runs. Both solve to the same tolerance, with
 their controls active, and their last voltages must agree. Install the package first, with
 `pip install .`.
 """
@@ -14,9 +14,10 @@ from typing import Any
 import gridloom
 import numpy as np
 import opendssdirect as dss
-import pytest
 
 from validation import corpus
+from validation.benchmarks.catalogue import PYTHON_ROUND
+from validation.benchmarks.trial import measures
 
 LOAD, BUS = "s48", "48"
 ROUNDS = 5000
@@ -54,7 +55,7 @@ def theirs(path: Path, tolerance: float, everything: bool) -> Round:
 
 
 def measure(one_round: Round) -> tuple[float, Any]:
-    """Microseconds for each round, and the last round's answer."""
+    """Seconds for each round, and the last round's answer."""
     draw = random.Random(1)
     loads, times = [draw.uniform(150, 270) for _ in range(ROUNDS)], []
     for _ in range(3):
@@ -62,15 +63,15 @@ def measure(one_round: Round) -> tuple[float, Any]:
         for kw in loads:
             answer = one_round(kw)
         times.append(time.process_time() - begun)
-    return min(times) / ROUNDS * 1e6, np.sort(answer, axis=None)
+    return min(times) / ROUNDS, np.sort(answer, axis=None)
 
 
-@pytest.mark.parametrize("everything", [False, True], ids=["one-voltage", "all-voltages"])
-@pytest.mark.parametrize("tolerance", [1e-4, 1e-6])
-def test_round(tolerance, everything):
+@measures(PYTHON_ROUND)
+def test_round(trial):
     """The tolerances are the two tools' defaults."""
+    everything, tolerance = trial.case.startswith("all"), float(trial.case.split()[-1])
     path = corpus.master("ieee123")
     peer, expected = measure(theirs(path, tolerance, everything))
     own, found = measure(ours(path, tolerance, everything))
-    print(f"{own:.1f} µs, OpenDSS {peer:.1f} µs: {peer / own:.1f}x")
     assert np.abs(found - expected).max() <= tolerance
+    trial.report(ours_s=own, theirs_s=peer)

@@ -1,14 +1,9 @@
 """What the report adds to a run of ten million messages, in CPU time and in bytes."""
 
-import shutil
+from validation.benchmarks.catalogue import REPORT
+from validation.benchmarks.measure import run
+from validation.benchmarks.trial import measures
 
-import pytest
-
-from validation.benchmarks.measure import REPEATS, cost
-from validation.program import PROGRAM, Results
-
-MOST_SHARE = 0.2
-MOST_BYTES = 15_000_000
 # An ideal network does the least work for a message, so the report's share is at its largest.
 SCENARIO = """
 duration = "10000s"
@@ -17,18 +12,11 @@ traffic = [{ name = "readings", from = "meter{1..1000}", to = "control", every =
 """
 
 
-@pytest.mark.parametrize("table", ["true", "false"], ids=["with-messages", "without-messages"])
-def test_share(gridloom, table):
-    scenario, out = gridloom.write("study.toml", SCENARIO), gridloom.folder / "out"
-    seconds: dict[str, list[float]] = {"false": [], "true": []}
-    for report in list(seconds) * REPEATS:
-        keys = ["--set", f"record.messages={table}", "--set", f"record.report={report}"]
-        shutil.rmtree(out, ignore_errors=True)
-        seconds[report].append(cost([PROGRAM, "run", scenario, "--out", out, *keys]).cpu_s)
-    without, with_report = min(seconds["false"]), min(seconds["true"])
-    share, size = with_report / without - 1, (out / "report.html").stat().st_size
-    sent = Results(out).json("summary")["messages"]["sent"]
-    print(
-        f"{sent} messages in {without:.2f} s; the report adds {share:.1%} and {size / 1e6:.1f} MB"
-    )
-    assert share < MOST_SHARE and size < MOST_BYTES
+@measures(REPORT)
+def test_share(gridloom, trial):
+    scenario = gridloom.write("study.toml", SCENARIO)
+    table = f"--set=record.messages={'false' if trial.case.startswith('without') else 'true'}"
+    without, whole = (run(scenario, table, f"--set=record.report={it}") for it in ("false", "true"))
+    assert whole.results.json("summary")["messages"]["sent"] == 10_000_000
+    size = (whole.results.folder / "report.html").stat().st_size
+    trial.report(without_s=without.cpu_s, with_s=whole.cpu_s, megabytes=size / 1e6)

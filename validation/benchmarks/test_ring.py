@@ -1,6 +1,6 @@
 """Pass messages round a ring of agents in gridloom and in mosaik's best layout.
 
-Prints messages per CPU second, the best of several runs, without set-up. Every arrival time is
+The figure is messages per CPU second, without set-up. Every arrival time is
 checked. Needs mosaik, gridloom's package, and `cargo build --release --example ring`.
 """
 
@@ -13,10 +13,11 @@ from typing import Any
 
 import gridloom
 import numpy as np
-import pytest
 from numpy.typing import NDArray
 
-from validation.benchmarks.measure import REPEATS, cost
+from validation.benchmarks.catalogue import GROUP_RING, PYTHON_RING, RUST_RING
+from validation.benchmarks.measure import best, cost
+from validation.benchmarks.trial import measures, needs_mosaik
 from validation.program import PROGRAM, ROOT
 
 MOSAIK_MESSAGES = 500_000
@@ -24,8 +25,8 @@ RUST_MESSAGES = 10_000_000
 PERIOD_S = 0.05
 DELAY_NS = 10_000_000
 MESSAGES = 2_000_000
-GROUP_TARGET = 15
-"""How many times mosaik's rate a group of 1,000 must pass."""
+
+pytestmark = needs_mosaik
 
 
 class Member(gridloom.Agent):
@@ -61,7 +62,7 @@ class Ring(gridloom.Group):
             raise RuntimeError("a message came at the wrong time")
 
 
-def python_rate(agents: int, as_group: bool) -> float:
+def python_seconds(agents: int, as_group: bool) -> float:
     rounds = MESSAGES // (2 * agents)
     scenario = gridloom.Scenario(
         duration=f"{rounds * PERIOD_S:g}s",
@@ -79,12 +80,12 @@ def python_rate(agents: int, as_group: bool) -> float:
     run.run_until(run.duration)
     delivered = run.finish().summary["messages"]["delivered"]
     assert delivered == MESSAGES
-    return MESSAGES / (time.process_time() - begun)
+    return time.process_time() - begun
 
 
 def rate(command: list[str | Path], agents: int, messages: int) -> float:
-    runs = (cost([*command, str(agents), str(messages // (2 * agents))]) for _ in range(REPEATS))
-    return max(float(json.loads(run.output)["per_cpu_s"]) for run in runs)
+    whole = [*command, str(agents), str(messages // (2 * agents))]
+    return messages / best(lambda: messages / float(json.loads(cost(whole).output)["per_cpu_s"]))
 
 
 @cache
@@ -93,13 +94,11 @@ def mosaik_rate(agents: int) -> float:
     return rate([sys.executable, peer, "single"], agents, MOSAIK_MESSAGES)
 
 
-@pytest.mark.parametrize("agents", [50, 1000])
-@pytest.mark.parametrize("language", ["rust", "python", "group"])
-def test_messages_a_second(language, agents):
-    if language == "rust":
+@measures(RUST_RING, PYTHON_RING, GROUP_RING)
+def test_messages_a_second(trial):
+    agents = int(trial.case.split()[0])
+    if trial.benchmark is RUST_RING:
         ours = rate([PROGRAM.parent / "examples/ring"], agents, RUST_MESSAGES)
     else:
-        ours = max(python_rate(agents, language == "group") for _ in range(REPEATS))
-    print(f"{ours:,.0f}, mosaik {mosaik_rate(agents):,.0f}: {ours / mosaik_rate(agents):.1f}x")
-    if (language, agents) == ("group", 1000):
-        assert ours >= GROUP_TARGET * mosaik_rate(agents)
+        ours = MESSAGES / best(lambda: python_seconds(agents, trial.benchmark is GROUP_RING))
+    trial.report(ours=ours, theirs=mosaik_rate(agents))

@@ -3,14 +3,11 @@
 import math
 import shutil
 
-import pytest
-
-from validation.benchmarks.measure import cost
-from validation.program import PROGRAM, Results
+from validation.benchmarks.catalogue import SCADA
+from validation.benchmarks.measure import run
+from validation.benchmarks.trial import measures
 
 DAYS, STATIONS, PERIOD_S = 35, 10, 10
-MOST_SECONDS = 60
-MOST_GROWTH = 1.1
 
 
 def write_study(gridloom, protocol):
@@ -46,22 +43,20 @@ def write_study(gridloom, protocol):
     return gridloom.write("study.toml", text)
 
 
-@pytest.mark.parametrize("protocol", ["iec104", "dnp3", "modbus"])
-def test_data_set(gridloom, protocol):
+@measures(SCADA)
+def test_data_set(gridloom, trial):
     """It writes every default table too, and needs about 7 GB of disk."""
-    study, out = write_study(gridloom, protocol), gridloom.folder / "out"
-    gridloom.run(study, "--set=duration=7d", out="out")
-    week_mb = Results(out).json("timing")["peak_memory_bytes"] / 1e6
+    study = write_study(gridloom, trial.case)
+    week, whole = run(study, "--set=duration=7d"), run(study)
+    summary, out = whole.results.json("summary"), whole.results.folder
+    size = (out / "packets.pcap").stat().st_size
     shutil.rmtree(out)
-    whole = cost([PROGRAM, "run", study, "--out", out])
-    summary, size = Results(out).json("summary"), (out / "packets.pcap").stat().st_size
-    # The kernel's count for a child is never below what this script holds.
-    whole_mb = Results(out).json("timing")["peak_memory_bytes"] / 1e6
-    shutil.rmtree(out)
-    print(
-        f"{summary['messages']['sent']} frames and a capture of {size / 1e9:.2f} GB in "
-        f"{whole.cpu_s:.1f} s; {whole_mb:.0f} MB, and {week_mb:.0f} MB for a week"
-    )
     # The first reading is a part of the start-up.
     assert summary["agents"]["scada"]["polls"] >= STATIONS * (DAYS * 86_400 // PERIOD_S - 1)
-    assert whole.cpu_s < MOST_SECONDS and whole_mb < MOST_GROWTH * week_mb
+    trial.report(
+        cpu_s=whole.cpu_s,
+        megabytes=whole.megabytes,
+        week_megabytes=week.megabytes,
+        frames=summary["messages"]["sent"],
+        capture_megabytes=size / 1e6,
+    )

@@ -1,22 +1,23 @@
 """Time one sweep on one thread and on two, on the wall clock. The machine must be idle."""
 
 import tempfile
-import time
 
-from validation.benchmarks.measure import REPEATS
-from validation.program import ROOT, Gridloom
+from validation.benchmarks.catalogue import SWEEP
+from validation.benchmarks.measure import best, cost
+from validation.benchmarks.trial import measures
+from validation.program import PROGRAM, ROOT
 
 SCENARIO = ROOT / "examples/demand-response/ieee13-mesh.toml"
-SWEEP = ["--vary", "network.wifi.rate=6Mbps,9Mbps", "--seeds", "100"]
+RUNS = ["--vary", "network.wifi.rate=6Mbps,9Mbps", "--seeds", "100"]
 
 
-def seconds(gridloom: Gridloom, threads: int) -> float:
+def seconds(threads: int) -> float:
     with tempfile.TemporaryDirectory() as out:
-        start = time.perf_counter()
-        gridloom.call("sweep", SCENARIO, *SWEEP, f"--threads={threads}", "--out", out)
-        return time.perf_counter() - start
+        return cost(
+            [PROGRAM, "sweep", SCENARIO, *RUNS, f"--threads={threads}", "--out", out]
+        ).wall_s
 
 
-def test_two_threads(gridloom):
-    one, two = (min(seconds(gridloom, threads) for _ in range(REPEATS)) for threads in (1, 2))
-    print(f"200 runs: {one:.2f} s on one thread, {two:.2f} s on two; {one / two:.2f}x")
+@measures(SWEEP)
+def test_two_threads(trial):
+    trial.report(one_s=best(lambda: seconds(1)), two_s=best(lambda: seconds(2)))

@@ -12,7 +12,7 @@ from validation.program import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 LANGUAGES = {"sh", "python", "toml", "dss", "csv", "text", "rust"}
 BLOCK_MARKERS = {"file", "status", "check only", "not run", "run by"}
-PAGE_MARKERS = {"base", "given"}
+PAGE_MARKERS = {"base", "given", "continues", "installed by"}
 MARKER = re.compile(r"<!-- ([a-z ]+): (.+?) -->")
 HIDDEN = re.compile(r"<!-- hidden(\n.*)-->\s*", re.DOTALL)
 FILE_NAME = re.compile(r"[#!] ([\w./-]+\.(?:toml|py|dss))\n")

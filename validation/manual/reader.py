@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,7 @@ IEEE_13 = EXAMPLES / "demand-response/ieee13.dss"
 
 def follow(text: str, scratch: Path) -> None:
     """Raises `PageError` at the first block of the page that fails."""
-    steps = [it for it in parse(text) if isinstance(it, Setting) or it.runs_here]
+    steps = list(steps_of(text))
     with Reader(scratch) as reader:
         for step in steps:
             if isinstance(step, Setting):
@@ -29,6 +30,15 @@ def follow(text: str, scratch: Path) -> None:
             else:
                 reader.take(step, is_named=any(names(other, step) for other in steps))
         reader.catch_up()
+
+
+def steps_of(text: str) -> Iterator[Block | Setting]:
+    """The steps of a page, after those of any page that it continues."""
+    for step in parse(text):
+        if isinstance(step, Setting) and step.name == "continues":
+            yield from steps_of((ROOT / step.value).read_text(encoding="utf-8"))
+        elif isinstance(step, Setting) or step.runs_here:
+            yield step
 
 
 def names(step: Block | Setting, saved: Block) -> bool:
@@ -64,7 +74,8 @@ class Reader(ExitStack):
             EXAMPLES, self.folder / "examples", ignore=shutil.ignore_patterns("results")
         )
         (scratch / "bin").mkdir()
-        (scratch / "bin/gridloom").symlink_to(PROGRAM)
+        self.program = scratch / "bin/gridloom"
+        self.program.symlink_to(PROGRAM)
         self.env = os.environ | {
             "PATH": f"{scratch / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(scratch),
@@ -78,6 +89,11 @@ class Reader(ExitStack):
     def apply(self, setting: Setting) -> None:
         if setting.name == "base":
             self.base = self.folder / setting.value
+        elif (setting.name, setting.value) == ("installed by", "pip"):
+            # Only the Python package's command runs Python agents.
+            self.program.unlink()
+            self.program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m gridloom "$@"\n')
+            self.program.chmod(0o755)
         elif (given := ROOT / setting.value).is_dir():
             shutil.copytree(given, self.folder, dirs_exist_ok=True)
         else:
@@ -116,7 +132,7 @@ class Reader(ExitStack):
     def catch_up(self) -> None:
         while self.waiting:
             block, arguments = self.waiting.pop(0)
-            self.call(block, [str(PROGRAM), *arguments])
+            self.call(block, [str(self.program), *arguments])
 
     def call(self, block: Block, command: list[str]) -> None:
         done = subprocess.run(

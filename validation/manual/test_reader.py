@@ -42,3 +42,11 @@ def test_blocks_share_a_folder_and_its_files(tmp_path):
     page += fence("python", "import half\nprint('twice  is', 2 * half.x)")
     follow(page + fence("text", "twice ... 42"), tmp_path)
     assert (tmp_path / "page/inner/half.py").is_file()
+
+
+def test_a_page_continues_another(tmp_path):
+    earlier = tmp_path / "earlier.md"
+    earlier.write_text(fence("sh", "echo 42 > answer"))
+    page = f"<!-- continues: {earlier} -->\n\n" + fence("sh", "cat answer") + fence("text", "42")
+    follow(page, tmp_path)
+    assert (tmp_path / "page/answer").is_file()

@@ -169,6 +169,8 @@ pub mod cli;
 mod columns;
 pub mod examples;
 pub mod experiments;
+#[cfg(doctest)]
+mod manual;
 pub mod mosaik;
 mod opendss;
 mod paths;

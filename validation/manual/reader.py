@@ -42,7 +42,7 @@ def steps_of(text: str) -> Iterator[Block | Setting]:
 
 
 def names(step: Block | Setting, saved: Block) -> bool:
-    if step is saved or not saved.file:
+    if step is saved or not saved.file or isinstance(step, Block) and step.language == "text":
         return False
     name = re.escape(Path(saved.file).name)
     if saved.language == "python":
@@ -78,7 +78,7 @@ class Reader(ExitStack):
         self.program.symlink_to(PROGRAM)
         self.env = os.environ | {
             "PATH": f"{scratch / 'bin'}{os.pathsep}{os.environ['PATH']}",
-            "HOME": str(scratch),
+            "REPOSITORY": str(ROOT),
             "MPLBACKEND": "agg",
             "PYTHONUNBUFFERED": "1",
         }
@@ -149,7 +149,7 @@ class Reader(ExitStack):
     def shell(self, block: Block) -> None:
         ended_in = self.scratch / "folder"
         # `-e` lets the first half of `a && b` fail, which a reader would notice.
-        script = re.sub(r" && ", "; ", block.text)
+        script = block.text.replace(" && ", "; ")
         prelude = f'trap \'printf %s "$PWD" > "{ended_in}"\' EXIT\n'
         self.call(block, ["bash", "-e", "-o", "pipefail", "-c", prelude + script])
         self.folder = Path(ended_in.read_text(encoding="utf-8"))
@@ -168,7 +168,8 @@ class Reader(ExitStack):
             text=True,
         )
         os.close(theirs)
-        assert self.enter_context(process).stdin
+        self.enter_context(process)
+        assert process.stdin
         return process.stdin, self.enter_context(os.fdopen(answers))
 
     def python(self, block: Block) -> None:

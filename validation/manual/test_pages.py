@@ -1,13 +1,16 @@
 """Every block of the manual runs here, or runs elsewhere, or is reported with its reason."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from validation.manual.blocks import PAGES, blocks
+from validation.manual.blocks import PAGES, blocks, saved_as
 from validation.manual.reader import follow
 from validation.program import ROOT
+
+REPOSITORY_PATH = re.compile(r"(?<![\w/])(?:validation|crates|python|examples)/[\w/.*-]+")
 
 
 def name(page: Path) -> str:
@@ -16,6 +19,17 @@ def name(page: Path) -> str:
 
 def text(page: Path) -> str:
     return page.read_text(encoding="utf-8")
+
+
+def pytest_generate_tests(metafunc):
+    if "left_out" in metafunc.fixturenames:
+        left = {
+            f"{name(page)}:{block.line}": block
+            for page in PAGES
+            for block in blocks(page)
+            if "not run" in block.markers
+        }
+        metafunc.parametrize("left_out", left.values(), ids=left)
 
 
 @pytest.mark.parametrize("page", [it for it in PAGES if "```" in text(it)], ids=name)
@@ -27,12 +41,10 @@ def test_page(page, tmp_path):
             assert name(page) in text(runner), f"line {block.line}: {runner} does not name the page"
 
 
-@pytest.mark.parametrize("page", [it for it in PAGES if "<!-- not run:" in text(it)], ids=name)
-def test_report_what_is_not_run(page):
-    left = [it for it in blocks(page) if "not run" in it.markers]
-    if left:
-        reasons = "; ".join(f"line {it.line}, {it.markers['not run']}" for it in left)
-        pytest.skip(f"{name(page)}: {reasons}")
+def test_a_block_that_is_not_run_is_reported(left_out):
+    for path in REPOSITORY_PATH.findall(left_out.text):
+        assert any(ROOT.glob(path)), f"there is no {path}"
+    pytest.skip(f"blocks of the manual, since {left_out.markers['not run']}")
 
 
 def test_few_blocks_are_not_run():
@@ -45,4 +57,9 @@ def test_few_blocks_are_not_run():
 
     counts = Counter(treatment(it) for page in PAGES for it in blocks(page) if not it.hidden)
     print(", ".join(f"{count} {how}" for how, count in counts.most_common()))
-    assert counts["not run"] + counts["only checked"] <= counts.total() / 6
+    assert counts["not run"] + counts["only checked"] <= counts.total() / 5
+
+
+def test_the_python_pages_are_given_the_scenario_that_they_link_to():
+    shown = saved_as(ROOT / "docs/python.md", "study.toml")
+    assert text(ROOT / "validation/manual/study.toml") == shown

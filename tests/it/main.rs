@@ -44,7 +44,6 @@ mod scenario;
 mod sites;
 mod support;
 mod tables;
-mod tutorial;
 mod untrusted;
 mod warm_up;
 mod warnings;

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import re
 import socket
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from validation.manual.blocks import saved_as
 from validation.program import PROGRAM, ROOT, Results
 
 PAGE = ROOT / "docs/bridges/helics.md"
@@ -45,7 +45,7 @@ def free_ports() -> int:
 
 def from_page(name: str) -> str:
     """The block of the page that begins with this name in a comment."""
-    return re.findall(rf"```\w+\n([#!] {name}\n.*?)```", PAGE.read_text(), re.DOTALL)[0]  # type: ignore[no-any-return]
+    return saved_as(PAGE, name)
 
 
 def nanoseconds(seconds: str) -> int:

@@ -6,13 +6,13 @@ the set-points and voltages of a scenario that has the three as its sources.
 """
 
 import json
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from validation.manual.blocks import blocks
 from validation.mosaik import estate
 from validation.mosaik.estate import CLIENTS, HOUSE_POWER, HOUSES, PV_POWER
 from validation.program import ROOT, Gridloom, Results
@@ -96,9 +96,8 @@ def voltages_in_mosaik(way: str, folder: Path, **options: Any) -> Values:
 
 def with_sources() -> str:
     """A scenario with the `[mosaik]` tables of the bridge's page."""
-    page = (ROOT / "docs/bridges/mosaik-simulators.md").read_text()
-    [tables] = re.findall(r"```toml\n(.*?)```", page, re.S)
-    return f"{GRID}[mosaik]\npython = {json.dumps(sys.executable)}\n{tables}"
+    [tables] = blocks(ROOT / "docs/bridges/mosaik-simulators.md")
+    return f"{GRID}[mosaik]\npython = {json.dumps(sys.executable)}\n{tables.text}"
 
 
 @pytest.mark.parametrize(

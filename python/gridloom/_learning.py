@@ -21,10 +21,15 @@ class Signal:
     """A quantity of a target within reach of a network node, and its range."""
 
     target: str
+    """A target in the grid, such as `bus.675.1` or `load.671`."""
     quantity: str
+    """Its quantity, such as `v_pu` or `kw`."""
     node: str
+    """The network node of its sensor or actuator."""
     low: float
+    """The least value: an action of -1, and where observations are clipped."""
     high: float
+    """The greatest value: an action of 1."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,13 @@ class Learner:
     """A controller that learns: its node, what it observes and sets, and its reward."""
 
     node: str
+    """The network node of its controller."""
     observations: Sequence[Signal]
+    """What sensors send to it."""
     actions: Sequence[Signal]
+    """What it sets."""
     reward: Callable[[Run], float]
+    """Judges the run at the end of each step, by the grid's true state."""
 
 
 class Loop:

@@ -48,7 +48,9 @@ class NetworkedEnv(gymnasium.Env[Vector, Vector]):
         learner = Learner(node, observations, actions, reward)
         self._loop = Loop(scenario, {_NAME: learner}, period, size, transport)
         self.observation_space = gymnasium.spaces.Box(*self._loop.bounds[_NAME], dtype=np.float64)
+        """The readings of the signals, then their ages in seconds."""
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (len(actions),), np.float64)
+        """A number from -1 to 1 for each action."""
 
     @property
     def run(self) -> Run:

@@ -57,17 +57,24 @@ class GridPart(NamedTuple):
     """A part of a grid, by names."""
 
     buses: list[str]
+    """The buses; on a path, in order."""
     branches: list[str]
+    """The lines, transformers and other series elements."""
     devices: list[str]
+    """The devices at the buses."""
 
 
 class Sensitivities(NamedTuple):
     """A row for each voltage in `of`, and a column for each place in `at`."""
 
     at: list[str]
+    """The places where power is injected."""
     per_kw: NDArray[Any]
+    """The change in per unit of voltage for one kW injected."""
     per_kvar: NDArray[Any]
+    """The same for one kvar."""
     of: list[str]
+    """The voltages."""
 
 
 def table(name: str, rows: list[dict[str, Any]]) -> pyarrow.Table:

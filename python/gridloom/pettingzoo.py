@@ -31,7 +31,9 @@ class NetworkedParallelEnv(ParallelEnv):  # type: ignore[misc]
     """
 
     metadata: dict[str, Any] = {"name": "gridloom_networked_v0", "render_modes": []}
+    """The name that PettingZoo shows."""
     render_mode = None
+    """It draws nothing; a run's report does."""
 
     def __init__(
         self,
@@ -45,16 +47,21 @@ class NetworkedParallelEnv(ParallelEnv):  # type: ignore[misc]
         self._loop = Loop(scenario, learners, period, size, transport)
         self._generator = np.random.default_rng()
         self.possible_agents = list(learners)
+        """The learners' names."""
         self.agents: list[str] = []
+        """The same during an episode, and otherwise empty."""
         self.observation_spaces = {
             name: Box(*self._loop.bounds[name], dtype=np.float64) for name in learners
         }
+        """Each learner's `observation_space`."""
         self.action_spaces = {
             name: Box(-1.0, 1.0, (len(it.actions),), np.float64) for name, it in learners.items()
         }
+        """Each learner's `action_space`."""
         self._signals = [signal for it in learners.values() for signal in it.observations]
         low, high = np.array([(it.low, it.high) for it in self._signals], dtype=np.float64).T
         self.state_space = Box(low, high, dtype=np.float64)
+        """The ranges of all observed signals, as `state` gives them."""
 
     @property
     def run(self) -> Run:

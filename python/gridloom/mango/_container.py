@@ -25,9 +25,6 @@ class Container(Host):
         codec: A mango codec, or a function that makes one. By default it is `mango.JSON`.
         start_time: What mango's clock shows when the run begins.
         keeps_memory: Whether the agents go on after a crash or a loss of power, or are made anew.
-
-    Attributes:
-        agents: The mango agents of the last run, by their ids.
     """
 
     def __init__(
@@ -50,6 +47,7 @@ class Container(Host):
         self._codec, self._keeps_memory = codec, keeps_memory
         self._start_time = checked_start_time(start_time)
         self.agents: dict[str, Any] = {}
+        """The mango agents of the last run, by their ids."""
 
     def on_start(self, ctx: Context) -> None:
         self.join(ctx, SimulatedLoop(self, self._start_time))  # type: ignore[abstract]

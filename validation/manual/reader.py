@@ -79,6 +79,7 @@ class Reader(ExitStack):
         self.env = os.environ | {
             "PATH": f"{scratch / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "REPOSITORY": str(ROOT),
+            "RESULTS": str(scratch / "results"),
             "MPLBACKEND": "agg",
             "PYTHONUNBUFFERED": "1",
         }
@@ -127,7 +128,7 @@ class Reader(ExitStack):
         name = self.save(block.file or f"line-{block.line}.toml", text)
         if "check only" in block.markers:
             return ["check", name]
-        return ["run", name, "--out", str(self.scratch / f"line-{block.line}")]
+        return ["run", name, "--force", "--out", self.env["RESULTS"]]
 
     def catch_up(self) -> None:
         while self.waiting:

@@ -195,6 +195,18 @@ pub trait Grid: Send {
     fn picture(&mut self, _now: Time) -> Picture {
         Picture::default()
     }
+
+    /// The grid at its lowest and its highest voltage and its worst overload, as the figures count
+    /// them, of the solves since the first [`take_conditions`](Self::take_conditions). Each picture
+    /// has only the feeder where that was. This must not alter the run.
+    fn extreme_pictures(&mut self, _now: Time) -> Vec<(Time, Picture)> {
+        Vec::new()
+    }
+
+    /// The devices that have a dynamic model, as indices into [`Inventory::devices`].
+    fn dynamic_units(&self) -> Vec<usize> {
+        Vec::new()
+    }
 }
 
 pub(crate) fn no_model() -> GridError {
@@ -224,9 +236,11 @@ pub struct Picture {
     /// For each of [`Inventory::buses`], the lowest and highest per-unit voltage of the nodes that
     /// count towards `v_min_pu`: 0 if the bus is dark, not finite if it has no such node.
     pub voltages: Vec<[f64; 2]>,
-    /// The lines and transformers that are open or disabled, as indices into
+    /// The series elements that are disabled or open in any phase, as indices into
     /// [`Inventory::devices`].
     pub open: Vec<usize>,
+    /// The buses that grid-forming units carry apart from the sources, in any phase.
+    pub islanded: Vec<usize>,
 }
 
 /// Who sets a point.

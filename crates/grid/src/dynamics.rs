@@ -130,6 +130,10 @@ impl Dynamics {
         index
     }
 
+    pub fn unit_ids(&self) -> impl Iterator<Item = ElementId> {
+        self.equations.units.iter().map(|unit| unit.site.id)
+    }
+
     /// The index of a device among the units, with its model.
     pub fn unit(&self, id: ElementId) -> Option<(usize, &Unit)> {
         self.equations.units.iter().enumerate().find(|(_, unit)| unit.site.id == id)

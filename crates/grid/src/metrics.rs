@@ -5,5 +5,5 @@ mod limits;
 mod outages;
 
 pub use integrals::{Counts, Integrals};
-pub use limits::{LimitMonitor, Measure, Outside, Place, Worst};
+pub use limits::{Connections, ExtremeState, LimitMonitor, Measure, Outside, Place, Worst};
 pub use outages::{LONGEST_MOMENTARY, Outage, OutageTotals, Outages};

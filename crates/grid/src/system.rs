@@ -7,6 +7,7 @@ mod excursions;
 mod fault_summary;
 mod last_solve;
 mod model;
+mod pictures;
 mod profiles;
 mod series;
 mod summary;
@@ -342,6 +343,14 @@ impl Grid for PowerSystem {
     }
 
     fn picture(&mut self, _: Time) -> Picture {
-        series::picture(&self.model)
+        self.model.picture()
+    }
+
+    fn extreme_pictures(&mut self, now: Time) -> Vec<(Time, Picture)> {
+        self.model.extreme_pictures(now)
+    }
+
+    fn dynamic_units(&self) -> Vec<usize> {
+        self.model.dynamic_units()
     }
 }

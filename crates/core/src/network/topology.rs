@@ -79,7 +79,7 @@ pub struct Topology {
 /// Two nodes that are joined.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Edge {
-    /// The nodes.
+    /// The nodes. In a cell the terminal comes first, and in a field network the gateway or parent.
     pub ends: [NodeId; 2],
     /// Its medium.
     pub kind: MediumKind,

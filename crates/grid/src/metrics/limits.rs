@@ -3,6 +3,7 @@
 //! Working out every voltage and current costs more than a solve does. So solved states are set
 //! aside, and examined eight at a time, one in each lane of a vector.
 
+mod extremes;
 mod lanes;
 mod probes;
 mod record;
@@ -12,6 +13,7 @@ use std::collections::VecDeque;
 use gridloom_core::Time;
 use smallvec::SmallVec;
 
+pub use extremes::{Connections, ExtremeState};
 pub use record::Outside;
 
 use crate::circuit::{Circuit, ElementId};
@@ -20,6 +22,7 @@ use crate::rating::Rating;
 use crate::solver::{EARLIER_LAYOUTS, Reals, Solution, zeros};
 use crate::state::CircuitState;
 use crate::voltage_basis::Phases;
+use extremes::Extremes;
 use probes::Probes;
 use record::LimitRecord;
 
@@ -136,6 +139,8 @@ pub struct LimitMonitor {
     record: LimitRecord,
     /// If they are wanted: each examined state's beginning and values.
     kept: Option<VecDeque<(Time, Worst)>>,
+    /// If they are wanted: the states that hold the records.
+    extremes: Option<Box<Extremes>>,
     /// A solve that comes within this of the last replaces it.
     pub iteration: Time,
     last_solve: Time,
@@ -151,6 +156,7 @@ impl LimitMonitor {
             columns: zeros(0),
             record: LimitRecord::new(limits),
             kept: None,
+            extremes: None,
             iteration: Time::ZERO,
             last_solve: Time::ZERO,
         };
@@ -193,6 +199,12 @@ impl LimitMonitor {
             let found = self.batch.examine(&mut self.columns);
             self.record.add(&found, &self.batch.probes, now);
             self.keep(&found);
+            if let Some(extremes) = &mut self.extremes {
+                extremes.note(&self.record, &self.batch);
+                if !fits {
+                    extremes.change_layout(&self.batch.probes, state, solution);
+                }
+            }
             self.batch.states.clear();
         }
         if !fits {
@@ -235,9 +247,19 @@ impl LimitMonitor {
         self.record.excursions = Some(Vec::new());
     }
 
-    /// From now on keeps findings for [`found_at`](Self::found_at). Gives the last solve's instant.
-    pub fn keep_findings(&mut self) -> Option<Time> {
+    /// The state up to `now` that was the worst by a measure, if findings are kept.
+    pub fn extreme_state(&self, measure: Measure, now: Time) -> Option<ExtremeState> {
+        let mut extremes = self.extremes.clone()?;
+        extremes.note(&self.record(now), &self.batch);
+        extremes.resolve(&self.batch.probes);
+        extremes.states[measure as usize].take()
+    }
+
+    /// From now on keeps what [`found_at`](Self::found_at) and
+    /// [`extreme_state`](Self::extreme_state) give. Gives the last solve's instant.
+    pub fn keep_findings(&mut self, state: &CircuitState, solution: &dyn Solution) -> Option<Time> {
         self.kept = Some(VecDeque::new());
+        self.extremes = Some(Box::new(Extremes::new(state, solution)));
         self.batch.states.last().map(|state| state.0)
     }
 

@@ -169,6 +169,20 @@ impl Solution for Solver {
         }
     }
 
+    fn islanded_buses(&self, state: &CircuitState) -> Vec<usize> {
+        let ybus = &self.ybus;
+        if ybus.parts.is_empty() {
+            return Vec::new();
+        }
+        let is_islanded = |bus, node| {
+            let part = ybus.parts[ybus.wiring.find(bus, node)];
+            let mut islands = ybus.islands.iter().chain(&ybus.unit_islands);
+            self.energised(bus, node) && islands.any(|island| island.part == part)
+        };
+        let buses = 0..state.circuit().buses.len();
+        buses.filter(|&bus| state.nodes(bus).iter().any(|&node| is_islanded(bus, node))).collect()
+    }
+
     fn fault_current(&self, state: &CircuitState, number: usize) -> FaultCurrent {
         let Some(path) = state.short_circuits().get(&number) else {
             return FaultCurrent::default();

@@ -39,6 +39,11 @@ pub trait Solution {
         FaultCurrent::default()
     }
 
+    /// The buses that grid-forming units carry apart from the sources, in any phase.
+    fn islanded_buses(&self, _state: &CircuitState) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// The loads that have no supply, or too little voltage.
     fn unserved(&self) -> Unserved;
 

@@ -1,17 +1,13 @@
-//! What the report shows: the grid's condition after each solve, and pictures of it.
+//! The grid's condition after each solve, for the report.
 
 use std::collections::VecDeque;
 
 use gridloom_core::Time;
-use gridloom_core::grid::{Condition, Picture};
+use gridloom_core::grid::Condition;
 
-use super::model::GridModel;
-use crate::circuit::ElementId;
 use crate::collections::SegmentTree;
-use crate::equipment::Setting;
 use crate::feeder::Feeder;
 use crate::metrics::Measure;
-use crate::points::{DeviceEntry, DeviceRef};
 
 /// A feeder that seldom solves is made to examine its few states once this many solves for each
 /// feeder wait behind them.
@@ -42,7 +38,9 @@ impl ConditionSeries {
     pub fn new(feeders: &mut [Feeder]) -> Self {
         let (solves, all) = (VecDeque::new(), SegmentTree::new(feeders.len(), NOTHING));
         let mut series = ConditionSeries { solves, feeders: all };
-        let last_solves = feeders.iter_mut().map(|feeder| feeder.limits.keep_findings());
+        let last_solves = feeders
+            .iter_mut()
+            .map(|it| it.limits.keep_findings(it.equipment.state(), it.engine.solution()));
         if let Some(latest) = last_solves.max().flatten() {
             feeders.iter().enumerate().for_each(|(index, it)| series.note_solve(latest, index, it));
         }
@@ -103,31 +101,4 @@ fn together(a: Condition, b: Condition) -> Condition {
             a.frequency_hz[1].max(b.frequency_hz[1]),
         ],
     }
-}
-
-pub fn picture(model: &GridModel) -> Picture {
-    let mut picture = Picture::default();
-    for feeder in &model.feeders {
-        let (state, solution) = (feeder.equipment.state(), feeder.engine.solution());
-        picture.voltages.extend((0..feeder.circuit().buses.len()).map(|bus| {
-            let spans = feeder.phases.live_spans(state, solution, bus);
-            let volts = spans.volts(solution, bus).map(|volts| [volts; 2]);
-            match (volts.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]), spans.base_kv) {
-                (Some(range), Some(kv)) => range.map(|volts| volts / (kv * 1e3)),
-                (None, _) if !feeder.phases.of_bus(state, bus).is_empty() => [0.0; 2],
-                _ => [f64::NAN; 2],
-            }
-        }));
-    }
-    let is_open = |&device: &usize| match model.directory.entry(device) {
-        DeviceEntry {
-            feeder,
-            device: DeviceRef::Element(id @ (ElementId::Line(_) | ElementId::Transformer(_))),
-        } => {
-            model.feeders[feeder].equipment.setting(Setting::Closed(id.first_terminal())) == Ok(0.0)
-        }
-        _ => false,
-    };
-    picture.open.extend((0..model.directory.inventory.devices.len()).filter(is_open));
-    picture
 }

@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
+use num_complex::Complex64;
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
@@ -41,6 +42,8 @@ pub struct Probes {
     pub currents: Vec<ProbeGroup<1>>,
     /// The transformers that were left out come first.
     places: Vec<Place>,
+    /// The index of a probe's first place, and another bus for which that probe stands.
+    twins: Vec<[u32; 2]>,
 }
 
 impl Probes {
@@ -53,6 +56,29 @@ impl Probes {
         match self.places[index as usize] {
             Place::Span { bus, .. } if measure == Measure::Unbalance => Place::Bus(bus),
             place => place,
+        }
+    }
+
+    /// Calls `visit` with a bus and one of its voltages in per unit, for each that is probed.
+    pub fn for_each_voltage(&self, phasors: &[f64], mut visit: impl FnMut(usize, f64)) {
+        let phasor =
+            |at: u32| Complex64::new(phasors[2 * at as usize], phasors[2 * at as usize + 1]);
+        let triples =
+            self.triples.iter().map(|it| (&it.terms, it.terms_in_each, it.first_place, 3));
+        let singles =
+            self.singles.iter().map(|it| (&it.terms, it.terms_in_each, it.first_place, 1));
+        for (terms, terms_in_each, first_place, phases) in triples.chain(singles) {
+            for (index, sum) in terms.chunks_exact(terms_in_each).enumerate() {
+                let pu = magnitude(sum.iter().map(|&(at, weight)| phasor(at) * weight).sum());
+                let first = first_place + index - index % phases;
+                let twins =
+                    &self.twins[self.twins.partition_point(|it| (it[0] as usize) < first)..];
+                let twins = twins.iter().take_while(|it| it[0] as usize == first);
+                twins.for_each(|it| visit(it[1] as usize, pu));
+                if let Place::Span { bus, .. } = self.places[first] {
+                    visit(bus, pu);
+                }
+            }
         }
     }
 
@@ -96,14 +122,16 @@ impl Probes {
             }
         }
         let mut places: Vec<_> = tapped.iter().map(|it| Place::Element(it.element)).collect();
+        let mut twins = Vec::new();
         Probes {
             made_for: Some((solution.layout(), tapped.len())),
             width: solution.phasors().len().next_multiple_of(LANES),
-            triples: triples.into_groups(&mut places),
-            unscaled_triples: unscaled_triples.into_groups(&mut places),
-            singles: singles.into_groups(&mut places),
-            currents: currents.into_groups(&mut places),
+            triples: triples.into_groups(&mut places, &mut twins),
+            unscaled_triples: unscaled_triples.into_groups(&mut places, &mut twins),
+            singles: singles.into_groups(&mut places, &mut twins),
+            currents: currents.into_groups(&mut places, &mut twins),
             places,
+            twins,
         }
     }
 }
@@ -151,6 +179,8 @@ enum Duplicates {
 struct Probe<const N: usize> {
     sums: [(Sum, Place); N],
     scale: f64,
+    /// The other buses for which it stands.
+    twins: SmallVec<[u32; 4]>,
 }
 
 struct ProbeList<const N: usize> {
@@ -180,18 +210,22 @@ impl<const N: usize> ProbeList<N> {
         let alike =
             |twin: &Probe<N>, sign| (0..N).all(|k| equal(&twin.sums[k].0, &sums[k].0, sign));
         match self.probes.get_mut(index).filter(|twin| alike(twin, 1.0) || alike(twin, -1.0)) {
-            Some(twin) if twin.scale == scale => {}
-            Some(twin) if duplicates == Duplicates::KeepLargerScale => {
-                if scale > twin.scale {
-                    *twin = Probe { sums, scale };
+            Some(twin) if twin.scale == scale => {
+                if let Place::Span { bus, .. } = sums[0].1 {
+                    twin.twins.push(bus as u32);
                 }
             }
-            _ => self.probes.push(Probe { sums, scale }),
+            Some(twin) if duplicates == Duplicates::KeepLargerScale => {
+                if scale > twin.scale {
+                    *twin = Probe { sums, scale, twins: SmallVec::new() };
+                }
+            }
+            _ => self.probes.push(Probe { sums, scale, twins: SmallVec::new() }),
         }
     }
 
     /// Sums of equal length go together, so that the CPU predicts every loop.
-    fn into_groups(self, places: &mut Vec<Place>) -> Vec<ProbeGroup<N>> {
+    fn into_groups(self, places: &mut Vec<Place>, twins: &mut Vec<[u32; 2]>) -> Vec<ProbeGroup<N>> {
         let length = |probe: &&Probe<N>| probe.sums.iter().fold(1, |n, (sum, _)| n.max(sum.len()));
         let mut probes: Vec<&Probe<N>> = self.probes.iter().collect();
         probes.sort_by_key(length);
@@ -199,6 +233,7 @@ impl<const N: usize> ProbeList<N> {
             let (terms_in_each, first_place) = (length(&probes[0]), places.len());
             let mut terms = Vec::with_capacity(probes.len() * N * terms_in_each);
             for probe in probes {
+                twins.extend(probe.twins.iter().map(|&bus| [places.len() as u32, bus]));
                 for (sum, place) in &probe.sums {
                     let scaled = sum.iter().map(|&(phasor, weight)| (phasor, weight * probe.scale));
                     terms.extend(

@@ -38,6 +38,7 @@ mod reference;
 mod relayed;
 mod replacing;
 mod report;
+mod report_map;
 mod resuming;
 mod scada;
 mod scenario;

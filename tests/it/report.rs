@@ -247,16 +247,16 @@ fn the_map_of_a_city_has_whole_feeders_and_only_their_nodes() {
     let lines = (0..999).map(|k| format!("new line.l{k} bus1=b{k} bus2=b{} length=0.001\n", k + 1));
     folder.write("long.dss", &format!("new circuit.c bus1=b0\n{}", String::from_iter(lines)));
     let scenario = "duration = '1s'
-        grid.feeders = [{ name = 'f{0..20}', feeder = 'long.dss' }]
-        traffic = [{ name = 't', from = 'f{0..20}/b9', to = 'hub', size = 1, every = '1s' }]";
+        grid.feeders = [{ name = 'f{0..120}', feeder = 'long.dss' }]
+        traffic = [{ name = 't', from = 'f{0..120}/b9', to = 'hub', size = 1, every = '1s' }]";
     folder.write("study.toml", scenario);
     run(&folder, "out", &[]);
     let map = &json(&folder, "out/charts.json")["map"];
     let count = |list: &Value| list.as_array().unwrap().len();
-    assert_eq!((count(&map["buses"]["name"]), &map["buses"]["in_all"]), (11_000, &json!(21_000)));
+    assert_eq!((count(&map["buses"]["name"]), &map["buses"]["in_all"]), (61_000, &json!(121_000)));
     assert_eq!(
         (count(&map["grid_states"][0]["voltages"]), count(&map["nodes"]["name"])),
-        (11_000, 12)
+        (61_000, 62)
     );
     let second = map["nodes"]["bus"][1].as_u64().unwrap() as usize;
     assert_eq!(map["buses"]["name"][second], "f2/b9");

@@ -95,11 +95,16 @@ class Report:
         assert not tags & {"script", "img", "a"}, f"the SVG of “{title}” has markup"
         return visible("\n".join(root.itertext()))
 
+    def drawn(self) -> set[str]:
+        """The names of what the map now has in view, such as `jam` or `low 2`."""
+        paths = self.page.locator(".map .drawing path")
+        return set(paths.evaluate_all("paths => paths.map((path) => path.dataset.name)"))
+
     def map_at(self, share: float) -> set[str]:
         """The map's paths, with the slider this far along."""
         slider = self.page.get_by_role("slider")
         slider.fill(str(round(share * int(slider.get_attribute("max") or 0))))
-        paths = self.page.locator(".map svg > path")
+        paths = self.page.locator(".map .drawing path")
         return set(paths.evaluate_all("paths => paths.map((path) => path.outerHTML)"))
 
 

@@ -22,26 +22,66 @@ FLOW = "<b>%{x}&amp;"
 TARGET = "</script><img src=x onerror=alert(1)>"
 
 
+# One scenario of each example, and how its page must lead. The figures are those of summary.json.
+LEADS = {
+    "cohda/crash": "units never agreed; 28 of 30",
+    "demand-response/ieee13-mesh": "paid {agents[demand_response][saving_percent]:.1f} % less",
+    "ev-charging/outage-stop": "left without {grid[ev_missed_kwh]:.1f} kWh",
+    "microgrid/jammer": "ranged from {grid[frequency_min_hz]:.3f} to",
+    "negotiation/lte": "found a solution after 150 ms",
+    "outage-cascade/battery": "last heard of restored supply at 00:",
+    "scada/attacks": "3 of 3 orders confirmed",
+    "smart-meters/wisun": "{agents[readings][readings_received]:,} of",
+    "storm/lte-1h": "last heard of restored supply at",
+    "teleprotection/lte": "ordered 2 trips, with 1 unwanted trip",
+    "voltage-attack/flood": "applied {agents[voltage][orders_applied]:,} of",
+}
+# What the map must have at some moment.
+SIGNS = {
+    "microgrid/jammer": {"island", "jam"},
+    "scada/attacks": {"compromise", "rogue"},
+    "storm/lte-1h": {"fault", "dark"},
+    "teleprotection/lte": {"fault", "open"},
+    "voltage-attack/flood": {"flood"},
+}
+EVER_DRAWN = """(slider) => Array.from({ length: Number(slider.max) + 1 }, (_, step) => {
+  slider.value = step;
+  slider.oninput();
+  return [...document.querySelectorAll(".drawing path")].map((path) => path.dataset.name);
+}).flat()"""
+
+
+def example_names() -> list[object]:
+    names = sorted(f"{it.parent.name}/{it.stem}" for it in EXAMPLES.glob("*/*.toml"))
+    assert LEADS.keys() <= set(names)
+    return [pytest.param(it, marks=() if it in LEADS else pytest.mark.large) for it in names]
+
+
 @in_one_browser
-@pytest.mark.parametrize(
-    "scenario", sorted(EXAMPLES.glob("*/*.toml")), ids=lambda it: f"{it.parent.name}/{it.stem}"
-)
-def test_example(gridloom, open_page, scenario: Path):
-    out = gridloom.run(scenario, out=f"{scenario.parent.name}-{scenario.stem}").folder
+@pytest.mark.parametrize("name", example_names())
+def test_example(gridloom, open_page, name: str):
+    out = gridloom.run(EXAMPLES / f"{name}.toml", out=name.replace("/", "-")).folder
     summary = json.loads((out / "summary.json").read_text())
     with open_page(out / "report.html") as report:
         report.assert_figures("CPU time", "Memory")
+        if name in LEADS:
+            assert LEADS[name].format(**summary) in report.page.locator(".answer").inner_text()
+        if name in SIGNS:
+            assert SIGNS[name] <= set(report.page.get_by_role("slider").evaluate(EVER_DRAWN))
+        assert "a list of" not in report.text()
         if "v_min_pu" in summary["grid"]:
             report.assert_figures("Voltage", "Losses", "Map")
             assert f"{summary['grid']['v_min_pu']:.4f}" in report.text(), "lowest voltage"
         if summary["grid"].get("frequency_min_hz"):
-            report.assert_figures("Frequency")
+            report.assert_figures("Frequency", "Active power of", "Frequency of each")
+        if (out / "points.csv").exists():
+            report.assert_figures("Seen and true")
         if summary["messages"]["lost"]:
             report.assert_figures("Messages lost", "Why messages were lost")
         if (out / "events.csv").exists():
             report.assert_figures("Faults, attacks")
         if (out / "pickups.csv").exists():
-            report.assert_figures("Sequence of events", "Time-current curves")
+            report.assert_figures("Sequence of events", "Time-current curves", "Short circuits and")
 
 
 def test_names_stay_text(gridloom, open_page):
@@ -68,13 +108,10 @@ def test_slider_and_zoom(gridloom, open_page):
         gridloom.run(CASES / "eventful.toml", out="eventful").folder / "report.html"
     ) as report:
         report.assert_figures("Faults, attacks", "Planned and actual power", "Message delay")
-        first, last = report.map_at(0), report.map_at(1)
-        for colour, what in [("#20262c", "dark buses"), ("#c0362c", "the offline node")]:
-            drawn = [
-                any(f'stroke="{colour}"' in it and 'd="M' in it for it in paths)
-                for paths in (first, last)
-            ]
-            assert drawn == [False, True], f"the slider does not bring {what}"
+        first = report.map_at(0)
+        assert not report.drawn() & {"dark", "down"}, "trouble at the start"
+        report.map_at(1)
+        assert {"dark", "down"} <= report.drawn(), "the slider brings no trouble"
         assert report.map_at(0) == first, "the slider does not go back"
         report.figure("Map").get_by_role("button", name="Zoom in").click()
         assert report.map_at(0) != first, "the map does not zoom"
@@ -100,6 +137,7 @@ def test_slider_and_zoom(gridloom, open_page):
         assert "Voltage (pu)" in svg and "Time (s)" in svg, "units in the SVG"
 
 
+@in_one_browser
 def test_baseline(gridloom, open_page):
     out = gridloom.run(CASES / "eventful.toml", "--baseline", out="with-baseline").folder
     with open_page(out / "comparison.html") as report:
@@ -108,6 +146,7 @@ def test_baseline(gridloom, open_page):
         assert legend == ["perfect network", "with-baseline"], f"the legend is {legend}"
 
 
+@in_one_browser
 def test_comparison(gridloom, open_page):
     """Runs as unlike as can be: one stored by the first release, and one with no grid."""
     old = shutil.copytree(ROOT / "tests/format-1", gridloom.folder / "format-1")
@@ -123,6 +162,7 @@ def test_comparison(gridloom, open_page):
         assert legend == ["format-1", "long", NODE], f"the legend is {legend}"
 
 
+@in_one_browser
 def test_sweep(gridloom, open_page):
     out, key = gridloom.folder / "sweep", "network.ideal.loss"
     scenario = EXAMPLES / "demand-response/ieee13-ideal.toml"

@@ -6,9 +6,11 @@
 mod events;
 mod gather;
 mod map;
+mod scada;
 mod sequences;
 mod trace;
 mod traffic;
+mod units;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +20,7 @@ pub use self::events::Span;
 pub(crate) use self::events::Spans;
 pub use self::gather::ChartGatherer;
 pub(crate) use self::map::Map;
+pub(crate) use self::scada::Telemetry;
 pub(crate) use self::sequences::{SequenceGatherer, Sequences};
 pub(crate) use self::trace::Steps;
 pub(crate) use self::traffic::{MessageIntervals, NodeMetrics};
@@ -70,6 +73,13 @@ pub struct Charts {
     /// What protection did, if anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) protection: Option<Sequences>,
+    /// The powers and frequencies of the first dynamic units.
+    pub(crate) units: Vec<Series>,
+    /// How many such units there are.
+    pub(crate) units_in_all: usize,
+    /// What the SCADA masters saw, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) telemetry: Option<Telemetry>,
     /// The feeders and the network, if there is anything to draw.
     pub(crate) map: Option<Map>,
 }

@@ -16,6 +16,8 @@ use crate::summary::{Messages, Summary};
 const MOST_ROWS: usize = 300;
 /// A longer map or list within a metric is data rather than a metric.
 const MOST_MEMBERS: usize = 12;
+/// Of a list of maps or lists, only this many are spelt out.
+const MOST_ENTRIES: usize = 2;
 
 /// The metrics of some runs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -206,15 +208,27 @@ impl Gathered {
     }
 }
 
+/// A list in words, such as `switch line.a, heard_s 61; switch line.b, heard_s 75`.
 fn list(items: &[Value]) -> String {
-    let word = |item: &Value| item.as_str().map_or_else(|| item.to_string(), String::from);
-    match items {
-        [] => "none".into(),
-        _ if items.len() > MOST_MEMBERS
-            || items.iter().any(|it| it.is_array() || it.is_object()) =>
-        {
-            format!("a list of {}", items.len())
+    let is_nested = items.iter().any(|it| it.is_array() || it.is_object());
+    let (most, separator) = if is_nested { (MOST_ENTRIES, "; ") } else { (MOST_MEMBERS, ", ") };
+    let shown = items.iter().take(most).map(in_words).collect::<Vec<_>>().join(separator);
+    match items.len() {
+        0 => "none".into(),
+        count if count > most => format!("{shown}{separator}and {} more", count - most),
+        _ => shown,
+    }
+}
+
+fn in_words(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => format!("({})", list(items)),
+        Value::Object(members) => {
+            let members = members.iter().take(MOST_MEMBERS);
+            let members = members.map(|(name, value)| format!("{name} {}", in_words(value)));
+            members.collect::<Vec<_>>().join(", ")
         }
-        _ => items.iter().map(word).collect::<Vec<_>>().join(", "),
+        scalar => scalar.to_string(),
     }
 }

@@ -309,7 +309,7 @@ impl Recorder for RunRecorder {
 
     fn grid(&mut self, record: &GridRecord) {
         self.protection.add(&mut self.output, record);
-        self.charts.iter_mut().for_each(|charts| charts.sequences.add(record));
+        self.charts.iter_mut().for_each(|charts| charts.grid_record(record));
     }
 
     fn hop(&mut self, names: &Names, hop: &Hop) {
@@ -354,7 +354,8 @@ impl Recorder for RunRecorder {
         self.output.attempt(|_| table.map_or(Ok(()), |table| table.finish()));
     }
 
-    fn picture(&mut self, points: &[RemotePoint], sample: Sample<'_>) -> Result<(), GridError> {
+    fn picture(&mut self, points: &[RemotePoint], mut sample: Sample<'_>) -> Result<(), GridError> {
+        self.charts.iter_mut().for_each(|charts| charts.picture(points, &mut sample));
         let is_due = std::mem::take(&mut self.is_picture_due) && self.attacks.is_some();
         let Some(grid) = sample.grid.filter(|_| is_due) else { return Ok(()) };
         for point in points.iter().filter(|point| point.measurement.is_some()) {

@@ -4,6 +4,8 @@
 
 mod page;
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 pub use self::page::Page;
@@ -30,12 +32,27 @@ const SECTIONS: [&str; 6] = [
     include_str!("../web/courses.js"),
     include_str!("../web/messages.js"),
 ];
-const RUN_SECTIONS: [&str; 6] = [
+const RUN_SECTIONS: [&str; 21] = [
     include_str!("../web/map/layout.js"),
+    include_str!("../web/map/bands.js"),
+    include_str!("../web/map/model.js"),
+    include_str!("../web/map/supply.js"),
+    include_str!("../web/map/incidents.js"),
+    include_str!("../web/map/shapes.js"),
     include_str!("../web/map/drawing.js"),
+    include_str!("../web/map/labels.js"),
+    include_str!("../web/map/legend.js"),
+    include_str!("../web/map/view.js"),
+    include_str!("../web/map/pointer.js"),
+    include_str!("../web/map/search.js"),
+    include_str!("../web/map/details.js"),
+    include_str!("../web/map/profile.js"),
+    include_str!("../web/map/files.js"),
     include_str!("../web/map/section.js"),
     include_str!("../web/protection.js"),
+    include_str!("../web/scada.js"),
     include_str!("../web/cost.js"),
+    include_str!("../web/answer.js"),
     include_str!("../web/run.js"),
 ];
 
@@ -94,14 +111,20 @@ fn page_of(
     page.scripts(SECTIONS)
 }
 
-/// The summary has only the offset at the start, which does not hold past a change of the clocks.
-fn time_zone(scenario: &str) -> Option<toml::Value> {
-    scenario.parse::<toml::Table>().ok()?.remove("time_zone")
+/// The table under `agents` that each built-in agent or group comes from, by its name.
+pub(crate) fn applications(scenario: &toml::Table) -> BTreeMap<&str, &str> {
+    let kinds = scenario.get("agents").and_then(toml::Value::as_table).into_iter().flatten();
+    let named = kinds.flat_map(|(kind, agents)| {
+        let agents = agents.as_array().into_iter().flatten();
+        agents.filter_map(move |agent| Some((agent.get("name")?.as_str()?, kind.as_str())))
+    });
+    named.collect()
 }
 
 /// The part of a summary that is shown, which is small however many flows and agents there are.
 fn outline(run: &ReportedRun<'_>) -> Value {
     let summary = run.summary;
+    let scenario: toml::Table = run.scenario.parse().unwrap_or_default();
     json!({
         "name": run.name,
         "status": summary.status,
@@ -109,7 +132,9 @@ fn outline(run: &ReportedRun<'_>) -> Value {
         "warnings": summary.warnings,
         "seed": summary.seed.to_string(),
         "start": summary.start,
-        "time_zone": summary.start.as_ref().and_then(|_| time_zone(run.scenario)),
+        // The summary has only the offset at the start, which does not hold past a change of the clocks.
+        "time_zone": scenario.get("time_zone"),
+        "applications": applications(&scenario),
         "duration_s": summary.duration_s,
         "simulated_s": summary.simulated_s,
         "warm_up_s": summary.warm_up.as_ref().map_or(0.0, |it| it.duration_s),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use gridloom_core::metric::table;
 
 use crate::StoredRun;
+use crate::report::applications;
 
 /// The scenario tells the kind of each built-in agent, and the flow of each flood.
 pub(crate) fn upgrade_format_1(StoredRun { summary, scenario, charts, .. }: &mut StoredRun) {
@@ -14,15 +15,11 @@ pub(crate) fn upgrade_format_1(StoredRun { summary, scenario, charts, .. }: &mut
     let floods: BTreeSet<_> =
         events.filter_map(|event| event.get("flood")?.get("flow")?.as_str()).collect();
     summary.floods = floods.into_iter().map(String::from).collect();
-    let kinds = scenario.get("agents").and_then(toml::Value::as_table).into_iter().flatten();
-    for (kind, agents) in kinds {
-        let agents = agents.as_array().into_iter().flatten();
-        for group in agents.filter_map(|agent| agent.get("name")?.as_str()) {
-            let metrics = summary.agents.get(group).and_then(|metrics| metrics.as_object());
-            for name in metrics.into_iter().flat_map(|metrics| metrics.keys()) {
-                if let Some(def) = table::find(table::of_agent(kind), name) {
-                    summary.metrics.define(group, name, def.clone());
-                }
+    for (group, kind) in applications(&scenario) {
+        let metrics = summary.agents.get(group).and_then(|metrics| metrics.as_object());
+        for name in metrics.into_iter().flat_map(|metrics| metrics.keys()) {
+            if let Some(def) = table::find(table::of_agent(kind), name) {
+                summary.metrics.define(group, name, def.clone());
             }
         }
     }

@@ -3,6 +3,7 @@
 
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 const MEASURES = new Map([["kW", "Power"], ["kvar", "Reactive power"], ["kWh", "Energy"], ["pu", "Voltage"], ["s", "Time"], ["ms", "Time"]]);
+const MOST_DEVICE_LANES = 12;
 
 function addCourses(runs) {
   const charted = runs.map((run, index) => ({ ...run, index })).filter((run) => run.charts);
@@ -10,13 +11,16 @@ function addCourses(runs) {
   const section = addSection("Over time", "Drag across a chart to zoom; all of them follow. Double-click to zoom out.");
   const timeline = new Timeline(add(section, "div.card"), charted);
   const courses = new Courses(timeline, charted, runs.length > 1);
-  courses.addFrequencies();
-  courses.addVoltages();
+  timeline.addEvents(charted.map((run) => run.charts));
+  if (runs.length === 1) addOpenings(timeline, runs[0]);
   courses.addSeries("series", (chart) => chart.isPlan);
+  courses.addSeries("recorded", () => true);
+  courses.addFrequencies();
+  if (runs.length === 1) courses.addUnits();
+  courses.addVoltages();
   courses.addPowers();
   new Traffic(timeline, charted, runs.length > 1).addCharts();
   courses.addSeries("series", (chart) => !chart.isPlan);
-  courses.addSeries("recorded", () => true);
   if (charted.some((run) => run.charts.more_series)) {
     add(section, "p.note", "There are more series than are drawn here. The series and grid tables have them all.");
   }
@@ -69,6 +73,26 @@ class Courses {
     if (traces.length) this.timeline.add({ title: "Frequency", caption, traces, y: { title: "Frequency (Hz)" }, height: 250 });
   }
 
+  /** Of one run: a chart for each quantity of the dynamic units, with a curve for each unit. */
+  addUnits() {
+    const [{ charts, end_s }] = this.runs;
+    const owners = [...new Set(charts.units.map(({ owner }) => owner))];
+    const sample = owners.length < charts.units_in_all ? ` The first ${owners.length} of ${counted(charts.units_in_all, "unit")}.` : "";
+    const kinds = [
+      ["power", "Active power", "What each generator, inverter or store gives, and what a motor draws."],
+      ["reactive_power", "Reactive power", "In the same direction as the active power."],
+      ["frequency", "Frequency", "A unit that is off has none."],
+      ["speed", "Rotor speed", "As a share of the synchronous speed."],
+    ];
+    for (const [quantity, measure, caption] of kinds) {
+      const members = charts.units.filter(({ name }) => name === quantity);
+      const look = (owner, index) => ({ ...overlaid(index, quantity === "frequency" ? members.length : 1), color: colour(owners.indexOf(owner)), name: owner });
+      const traces = members.map(({ owner, steps }, index) => this.timeline.steps(steps, end_s, look(owner, index)));
+      const title = `${measure} of ${members.length === 1 ? members[0].owner : "each dynamic unit"}`;
+      if (traces.length) this.timeline.add({ title, caption: caption + sample, traces, y: { title: withUnit(measure, members[0].unit) } });
+    }
+  }
+
   addPowers() {
     const charts = [
       { quantity: "not_served_kw", title: "Load without supply", axis: "Power (kW)" },
@@ -112,4 +136,31 @@ class Courses {
       });
     }
   }
+}
+
+/** For each protective device, the spans in which it stood open; and those of the short circuits. */
+function addOpenings(timeline, { charts: { protection }, end_s }) {
+  const [lanes, standing] = [new Map(), new Map()];
+  for (const { at_s, device, action } of protection?.steps ?? []) {
+    const [what, conductor] = action.split(".");
+    const key = `${device} ${conductor}`;
+    if (what === "close" || what === "cleared") {
+      // Closing a whole device closes each of its conductors.
+      for (const [own, span] of standing) if (span.device === device && (own === key || !conductor) && standing.delete(own)) span.until_s = at_s;
+    } else if (["applied", "open", "blown", "lockout"].includes(what) && !standing.has(key)) {
+      const lane = what === "applied" ? "Short circuits" : device;
+      const text = what === "applied" ? `Short circuit ${device}` : `${device} open${conductor ? ` on conductor ${conductor}` : ""}`;
+      standing.set(key, { device, text, from_s: at_s, until_s: protection.is_cut ? protection.steps.at(-1).at_s : end_s });
+      lanes.set(lane, [...(lanes.get(lane) ?? []), standing.get(key)]);
+    }
+  }
+  if (!lanes.size) return;
+  const shown = [...lanes].slice(0, MOST_DEVICE_LANES);
+  const traces = shown.map(([name, spans], lane) => timeline.bars(spans, lane, name === "Short circuits" ? RED : colour(0)));
+  const caption = [
+    "A bar lasts while a short circuit stands, or protection holds a device open.",
+    lanes.size > shown.length && `The first ${shown.length} of ${lanes.size} rows.`,
+    protection.is_cut && `Only up to ${timeline.clock.moment(protection.steps.at(-1).at_s)}; protection.csv has the rest.`,
+  ];
+  timeline.add({ title: "Short circuits and open devices", caption: caption.filter(Boolean).join(" "), traces, y: { labels: shown.map(([name]) => name) }, height: 56 + 22 * shown.length });
 }

@@ -44,16 +44,18 @@ function addSection(title, note) {
   return section;
 }
 
-/** Large figures, each `{label, value, unit, note, isBad}` and perhaps a `mark` to go below. */
+/** Large figures, each `{label, value, unit, note, isBad}` and perhaps a `mark` to go below, or a function to `go` to its place. */
 function addTiles(tiles) {
-  const tile = ({ label, value, unit, note, isBad, mark }) =>
-    element(
-      "div.tile",
+  const tile = ({ label, value, unit, note, isBad, mark, go }) => {
+    const made = element(
+      go ? "a.tile" : "div.tile",
       element("p.note", label),
       element(isBad ? "p.value.bad" : "p.value", value, element("small", unit ?? "")),
       element("p.note", note ?? ""),
       mark,
     );
+    return go ? Object.assign(made, { href: "#", onclick: (event) => (event.preventDefault(), go()) }) : made;
+  };
   add(main, "div.tiles", tiles.map(tile));
 }
 
@@ -78,4 +80,10 @@ function groupBy(items, keyOf) {
     groups.get(key).push(item);
   }
   return groups;
+}
+
+/** Scrolls to the first figure whose title begins and ends so. */
+function goToFigure(beginning, ending = "") {
+  const fits = ({ textContent }) => textContent.startsWith(beginning) && textContent.endsWith(ending);
+  [...main.querySelectorAll("figure h3")].find(fits)?.closest("figure").scrollIntoView();
 }

@@ -60,3 +60,32 @@ function addFigureTables(parent, makeHeadings) {
   }
   if (report.figures.is_cut_short) parent.after(element("p.note", "summary.json has more figures than these."));
 }
+
+/** A part of the page whose figures are replaced by others, and their files with them. */
+class Redrawn {
+  constructor(parent) {
+    Object.assign(this, { parent, files: [] });
+  }
+
+  /** `draw` adds the new figures to the element that it is given. */
+  redraw(draw) {
+    for (const plot of this.parent.querySelectorAll(".plot")) plot.drawn.then(() => Plotly.purge(plot));
+    this.files.forEach((name) => figureFiles.delete(name));
+    // The page must not jump while the part is empty.
+    this.parent.style.minHeight = `${this.parent.offsetHeight}px`;
+    this.parent.replaceChildren();
+    const others = new Set(figureFiles.keys());
+    draw(this.parent);
+    this.parent.style.minHeight = "";
+    this.files = [...figureFiles.keys()].filter((name) => !others.has(name));
+  }
+}
+
+/** A list to choose from, if there is a choice, above the figures that `draw` makes of the chosen one. */
+function addChooser(parent, { name, choices, first = 0, draw }) {
+  const chooser = Object.assign(element("select", choices.map((choice) => element("option", choice))), { ariaLabel: name, selectedIndex: first });
+  if (choices.length > 1) add(parent, "p.chooser", element("label", `${name} `, chooser));
+  const shown = new Redrawn(add(parent, "div.chosen"));
+  chooser.onchange = () => shown.redraw((figures) => draw(figures, chooser.selectedIndex));
+  chooser.onchange();
+}

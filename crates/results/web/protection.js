@@ -29,6 +29,7 @@ function protectionTiles(grid) {
       unit: "ms",
       note: `up to ${formatNumber(grid.fault_current_max_a)} A`,
       isBad: grid.faults_uncleared > 0,
+      go: () => goToFigure("Sequence of events"),
     },
     saidi > 0 && { label: "SAIDI", value: formatNumber(saidi), unit: "min", note: `${per}; SAIFI ${formatNumber(saifi, 3)}` },
   ];
@@ -126,26 +127,22 @@ function addSequence(parent, steps, { messages, curves }) {
   const [start, end] = [steps[0].at_s, steps.at(-1).at_s];
   const caused = new Set(steps.map(({ message }) => message));
   const signals = messages.filter(({ id, sent_s }) => caused.has(id) || (start <= sent_s && sent_s <= end));
-  addSequenceChart(parent, steps, signals);
-  addCurves(parent, steps, curves);
+  const card = add(parent, "div.card");
+  addSequenceChart(card, steps, signals);
+  addCurves(card, steps, curves);
   const rows = [...steps.map((step) => [step.at_s, step.device, describeStep(step)]), ...signals.map((signal) => [signal.sent_s, signal.from, describeSignal(signal)])];
   rows.sort((a, b) => a[0] - b[0]);
   const inMs = ([at_s, ...rest]) => [(1000 * (at_s - start)).toFixed(3), ...rest];
   addTable(parent, { title: "Step by step", headings: ["ms", "Who", "What"], rows: rows.map(inMs) });
 }
 
-function addProtection(protection) {
+function addProtection(run) {
+  const { protection } = run.charts;
   const sequences = splitIntoSequences(protection.steps);
   if (!sequences.length) return;
   const section = addSection("Protection", protection.is_cut ? "The first sequences of the run; protection.csv has them all." : null);
-  const choices = sequences.map(([first]) => element("option", `${first.device} at ${formatTime(first.at_s)}`));
-  const chooser = element("select", choices);
-  chooser.ariaLabel = "Sequence";
-  if (sequences.length > 1) add(section, "p", chooser);
-  const shown = add(section, "div.protection");
-  chooser.onchange = () => {
-    shown.replaceChildren();
-    addSequence(shown, sequences[chooser.selectedIndex], protection);
-  };
-  chooser.onchange();
+  section.classList.add("protection");
+  const clock = new Clock([run]);
+  const choices = sequences.map(([first]) => `${first.device} at ${clock.moment(first.at_s)}`);
+  addChooser(section, { name: "Sequence", choices, draw: (parent, index) => addSequence(parent, sequences[index], protection) });
 }

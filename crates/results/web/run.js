@@ -9,7 +9,7 @@ function verdict({ grid, messages, real, charts, warm_up_s, measured_s }) {
     const limits = charts?.voltage_limits_pu ? `${charts.voltage_limits_pu.join(" to ")} pu` : "their limits";
     const outside = grid.voltage_outside_s;
     const span = outside >= measured_s ? whole : formatTime(outside);
-    sentences.push(outside > 0 ? `Some voltage was outside ${limits} for ${span}.` : `Voltages stayed within ${limits}.`);
+    sentences.push(outside > 0 ? `Some voltage was outside ${limits} for ${span}.` : `Voltages stayed within ${limits}${grid.short_circuits > 0 ? ", except during short circuits" : ""}.`);
   }
   if (grid?.short_circuits > 0) sentences.push(faultSentence(grid));
   if (grid?.not_served_kwh > 0) sentences.push(`${formatNumber(grid.not_served_kwh)} kWh of load went unserved.`);
@@ -33,36 +33,48 @@ function attackSentence(attacked, replays) {
   return `An attacker tampered with ${formatNumber(attacked - replays)}${more}.`;
 }
 
-function gridTiles(run) {
+/** The kept moment at which the most buses were dark. */
+function darkestMoment({ grid_states }) {
+  const dark = grid_states.map(({ voltages }) => voltages.reduce((count, voltage) => count + (voltage === 0), 0));
+  return grid_states[dark.indexOf(Math.max(...dark))].time_s;
+}
+
+/** `goToMap` takes a time and a place, once the map is there. */
+function gridTiles(run, goToMap) {
   const { grid, charts, measured_s } = run;
   const clock = new Clock([run]);
   const [low, high] = charts?.voltage_limits_pu ?? [];
-  const voltage = (label, key, isBad) => {
-    const note = `${grid[`${key}_at`]} at ${clock.moment(grid[`${key}_time_s`])}`;
-    return grid[`${key}_pu`] != null && { label, value: grid[`${key}_pu`].toFixed(4), unit: "pu", note, isBad };
+  const hasMap = charts?.map?.grid_states.length > 0;
+  const extreme = (key) => {
+    const [place, time_s] = [grid[`${key}_at`], grid[`${key}_time_s`]];
+    return { note: `${place} at ${clock.moment(time_s)}`, go: hasMap && (() => goToMap(time_s, place)) };
   };
-  const energy = (label, kwh, more) => ({ label, value: formatNumber(kwh), unit: "kWh", ...more });
+  const voltage = (label, key, isBad) => grid[`${key}_pu`] != null && { label, value: grid[`${key}_pu`].toFixed(4), unit: "pu", isBad, ...extreme(key) };
+  const energy = (label, kwh, figure, more) => ({ label, value: formatNumber(kwh), unit: "kWh", go: charts && (() => goToFigure(figure)), ...more });
+  const dark = { isBad: true, note: darkAtEnd(run) > 0 ? `${formatNumber(darkAtEnd(run))} kW without supply at the end` : "", go: hasMap && (() => goToMap(darkestMoment(charts.map))) };
   return [
     ...protectionTiles(grid),
     voltage("Lowest voltage", "v_min", grid.v_min_pu < low),
     voltage("Highest voltage", "v_max", grid.v_max_pu > high),
-    energy("Energy losses", grid.loss_kwh, { note: measured_s > 0 ? `${formatNumber((3600 * grid.loss_kwh) / measured_s)} kW on average` : "" }),
-    grid.not_served_kwh > 0 && energy("Energy not served", grid.not_served_kwh, { isBad: true, note: darkAtEnd(run) > 0 ? `${formatNumber(darkAtEnd(run))} kW without supply at the end` : "" }),
-    grid.curtailed_kwh > 0 && energy("Energy curtailed", grid.curtailed_kwh),
+    grid.overload_s > 0 && { label: "Highest loading", value: formatNumber(100 * grid.loading_max), unit: "%", isBad: true, ...extreme("loading_max") },
+    energy("Energy losses", grid.loss_kwh, "Losses", { note: measured_s > 0 ? `${formatNumber((3600 * grid.loss_kwh) / measured_s)} kW on average` : "" }),
+    grid.not_served_kwh > 0 && energy("Energy not served", grid.not_served_kwh, "Load without supply", dark),
+    grid.curtailed_kwh > 0 && energy("Energy curtailed", grid.curtailed_kwh, "Generation curtailed"),
   ];
 }
 
 function messageTiles(run) {
   const messages = run.real;
-  const { sent, delivered, lost, in_flight, delay_ms } = messages;
+  const { sent, lost, in_flight, delay_ms } = messages;
   if (!sent) return [];
   const delay = (label, ms, note) => {
     const [value, unit] = ms >= 10_000 ? [ms / 1000, "s"] : [ms, "ms"];
-    return { label, value: formatNumber(value, 3), unit, note };
+    return { label, value: formatNumber(value, 3), unit, note, go: run.charts && ms > 0 && (() => goToFigure("How long messages took")) };
   };
+  // Those that an early end leaves on their way are no failure, so the share delivered would mislead.
+  const fates = [lost ? `${formatShare(lost, sent)} % of ${formatNumber(sent)}` : `of ${formatNumber(sent)} sent`, in_flight && `${formatNumber(in_flight)} on the way at the end`];
   return [
-    { label: "Messages delivered", value: formatShare(delivered, sent), unit: "%", note: `of ${formatNumber(sent)}${in_flight ? `; ${formatNumber(in_flight)} on the way` : " sent"}` },
-    lost > 0 && !run.grid && { label: "Messages lost", value: formatNumber(lost), note: `Mostly: ${lossesByCause(messages)[0][0].toLowerCase()}`, isBad: true },
+    { label: "Messages lost", value: formatNumber(lost), note: fates.filter(Boolean).join("; "), isBad: lost > 0, go: lost > 0 && (() => goToFigure("Why messages were lost")) },
     delay_ms && delay("Typical delay", delay_ms.median, "the median"),
     delay_ms && delay("Longest delay", delay_ms.max, `95 % within ${formatNumber(delay_ms.p95, 3)} ms`),
   ];
@@ -77,13 +89,17 @@ function addScenario({ scenario, is_scenario_cut_short }) {
 function addRun(run) {
   addHeader("gridloom report", run.name, describeRun(run));
   addWarnings(run, "This run");
+  let goToMap = null;
   if (run.has_figures) {
+    addAnswer(run);
     add(main, "p.verdict", verdict(run));
-    addTiles([run.grid && gridTiles(run), messageTiles(run)].flat().filter(Boolean));
+    addTiles([run.grid && gridTiles(run, (time_s, place) => goToMap(time_s, place)), messageTiles(run)].flat().filter(Boolean));
+    addRecordedTable(run);
   }
-  if (run.charts?.protection) addProtection(run.charts.protection);
+  if (run.charts?.protection) addProtection(run);
+  if (run.charts?.telemetry) addScada(run);
   addCourses([run]);
-  if (run.charts?.map?.moments_s.length) addMap(run);
+  if (run.charts?.map?.moments_s.length) goToMap = addMap(run);
   addMessages(run);
   if (report.figures.rows.length) addFigureTables(add(addSection("All figures"), "div.flowing"));
   addCost(run);

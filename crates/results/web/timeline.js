@@ -6,6 +6,8 @@ const NETWORK_EVENT = { name: "in the network", colour: "#7b52c7" };
 const ATTACK = { name: "attack", colour: RED };
 const EVENT_KINDS = new Map([
   ["fault", ["Line fault", GRID_EVENT]],
+  ["short_circuit", ["Short circuit", GRID_EVENT]],
+  ["storm", ["Storm", GRID_EVENT]],
   ["open", ["Line opened", GRID_EVENT]],
   ["trip", ["Device tripped", GRID_EVENT]],
   ["set", ["Set-point step", GRID_EVENT]],
@@ -21,6 +23,7 @@ const EVENT_KINDS = new Map([
   ["flood", ["Flood attack", ATTACK]],
   ["jam", ["Jamming", ATTACK]],
   ["compromise", ["Node taken over", ATTACK]],
+  ["inject", ["Rogue master", ATTACK]],
 ]);
 // With more separate spans than this, shading would hide the curves.
 const MOST_SHADES = 40;
@@ -48,6 +51,12 @@ function joinedSpans(events) {
   return joined;
 }
 
+/** A trace of dashed, level lines over a range. */
+function limitLines(limits, range, name) {
+  const [x, y] = [limits.flatMap(() => [...range, null]), limits.flatMap((limit) => [limit, limit, null])];
+  return { name, x, y, mode: "lines", line: { color: RED, width: 1, dash: "dash" }, hoverinfo: "skip" };
+}
+
 class Timeline {
   constructor(card, runs) {
     this.card = card;
@@ -68,7 +77,6 @@ class Timeline {
       const names = new Set(copies.map((copy) => copy.run));
       return { ...copies[0], target: copies[0].target + (names.size < runs.length ? ` (in ${[...names].join(", ")})` : "") };
     });
-    this.addEvents(runs.map((run) => run.charts));
   }
 
   scaled(seconds) {
@@ -111,25 +119,18 @@ class Timeline {
       ...trace,
     }));
     const since = this.clock.start ? ` since ${this.clock.start.text}` : "";
-    const lines = {
-      name: limitsName,
-      x: limits.flatMap(() => [...this.range, null]),
-      y: limits.flatMap((limit) => [limit, limit, null]),
-      mode: "lines",
-      line: { color: RED, width: 1, dash: "dash" },
-      hoverinfo: "skip",
-    };
     const plot = addChart(this.card, {
       height: 200,
       ...chart,
-      traces: limits.length ? [...hoverable, lines] : hoverable,
+      traces: limits.length ? [...hoverable, limitLines(limits, this.range, limitsName)] : hoverable,
       x: { title: `Time (${this.unit.name})${since}`, range: [...this.range] },
       y: { ...chart.y, automargin: false },
       zoomsWith: this.plots,
-      layout: { shapes: this.shades(), margin: { l: 104, r: 14, t: 8, b: 40 } },
+      layout: { shapes: this.shades(), margin: { l: innerWidth < 600 && !chart.y.labels ? 58 : 104, r: 14, t: 8, b: 40 } },
     });
     this.plots.push(plot);
     plot.drawn.then(() => plot.on("plotly_relayout", () => this.follow(plot)));
+    return plot;
   }
 
   follow(leader) {
@@ -140,24 +141,28 @@ class Timeline {
     }
   }
 
+  /** A trace of bars in one lane, each `{from_s, until_s, text}`. */
+  bars(spans, lane, color) {
+    const describe = ({ text, from_s, until_s }) => `${text}, ${this.clock.moments([from_s, until_s]).join(" to ")}`;
+    return {
+      x: spans.flatMap((span) => [this.scaled(span.from_s), this.scaled(span.until_s), null]),
+      y: spans.flatMap(() => [lane, lane, null]),
+      text: spans.map(describe).flatMap((text) => [text, text, ""]),
+      mode: "lines+markers",
+      line: { color, width: 8 },
+      marker: { symbol: "line-ns", size: 9, line: { color, width: 2 } },
+      hovertemplate: "%{text}<extra></extra>",
+    };
+  }
+
   /** A lane for each kind of event. */
   addEvents(charts) {
     const lanes = [...groupBy(this.events, (event) => event.label)];
     if (!lanes.length) return;
     const traces = lanes.map(([, events], lane) => {
+      const together = ([first, ...more]) => ({ ...first, text: `${first.label}: ${first.target}${more.length ? ` and ${more.length} more` : ""}` });
       const spans = [...groupBy(events, (event) => `${event.from_s} ${event.until_s}`).values()];
-      const describe = ([{ label, target, from_s, until_s }, ...more]) =>
-        `${label}: ${target}${more.length ? ` and ${more.length} more` : ""}, ${this.clock.moments([from_s, until_s]).join(" to ")}`;
-      const color = events[0].family.colour;
-      return {
-        x: spans.flatMap(([span]) => [this.scaled(span.from_s), this.scaled(span.until_s), null]),
-        y: spans.flatMap(() => [lane, lane, null]),
-        text: spans.map(describe).flatMap((text) => [text, text, ""]),
-        mode: "lines+markers",
-        line: { color, width: 8 },
-        marker: { symbol: "line-ns", size: 9, line: { color, width: 2 } },
-        hovertemplate: "%{text}<extra></extra>",
-      };
+      return this.bars(spans.map(together), lane, events[0].family.colour);
     });
     const targets = [...new Set(this.events.map((event) => `${event.label}: ${event.target}`))];
     const thinned = charts.filter((it) => it.events_in_all > it.events.length);

@@ -1,16 +1,19 @@
 //! Gathers the charts' data from a run as it goes. It only looks, so the run is the same without it.
 
-use gridloom_core::grid::Condition;
+use gridloom_core::grid::{Condition, GridRecord};
 use gridloom_core::network::Usage;
 use gridloom_core::record::{EventRecord, MessageRecord, Sample, SeriesName};
+use gridloom_core::telemetry::RemotePoint;
 use gridloom_core::{Assembly, Time};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::events::Spans;
 use super::map::MapGatherer;
+use super::scada::TelemetryGatherer;
 use super::trace::Trace;
 use super::traffic::{NodeTallies, Timeline};
+use super::units::UnitGatherer;
 use super::{Charts, LinkMetrics, SequenceGatherer, Series, first_by};
 
 const MOST_SERIES: usize = 48;
@@ -59,6 +62,8 @@ pub struct ChartGatherer {
     nodes: NodeTallies,
     events: Spans,
     pub(crate) sequences: SequenceGatherer,
+    units: UnitGatherer,
+    telemetry: TelemetryGatherer,
     map: Option<MapGatherer>,
 }
 
@@ -75,9 +80,11 @@ impl ChartGatherer {
             series: IndexMap::default(),
             more_series: false,
             timeline: Timeline::default(),
-            nodes: NodeTallies::new(&assembly.names().nodes),
+            nodes: NodeTallies::new(&assembly.names().nodes, assembly.duration()),
             events: Spans::default(),
             sequences: SequenceGatherer::default(),
+            units: UnitGatherer::new(assembly),
+            telemetry: TelemetryGatherer::new(assembly.duration()),
             map: MapGatherer::new(assembly, voltage_limits_pu.unwrap_or([1.0; 2])),
         }
     }
@@ -117,8 +124,18 @@ impl ChartGatherer {
         self.map.iter_mut().for_each(|map| map.note_event(now));
     }
 
+    pub(crate) fn grid_record(&mut self, record: &GridRecord) {
+        self.sequences.add(record);
+        self.map.iter_mut().for_each(|map| map.note_record(record));
+    }
+
+    pub(crate) fn picture(&mut self, points: &[RemotePoint], sample: &mut Sample<'_>) {
+        self.telemetry.sample(points, sample);
+    }
+
     pub(crate) fn next_sample(&self) -> Time {
-        self.map.as_ref().map_or(Time::MAX, MapGatherer::next_sample)
+        let map = self.map.as_ref().map_or(Time::MAX, MapGatherer::next_sample);
+        map.min(self.telemetry.next_sample())
     }
 
     pub(crate) fn sample(&mut self, sample: &mut Sample<'_>) {
@@ -127,6 +144,7 @@ impl ChartGatherer {
             Some(fewer) => self.solves_until_fetch = fewer,
             None => self.fetch_conditions(sample, false),
         }
+        self.units.sample(sample);
         self.map.iter_mut().for_each(|map| map.sample(sample));
     }
 
@@ -172,13 +190,16 @@ impl ChartGatherer {
             later_events: self.events.later(),
             events_in_all: self.events.in_all,
             protection: self.sequences.sequences(),
-            map: self.map.as_ref().map(MapGatherer::map),
+            units: self.units.series(),
+            units_in_all: self.units.in_all,
+            telemetry: self.telemetry.telemetry(),
+            map: self.map.as_ref().map(|map| map.map(&self.nodes)),
             ..Charts::default()
         }
     }
 }
 
-fn series(SeriesName { owner, name }: &SeriesName, trace: &Trace) -> Series {
+pub(super) fn series(SeriesName { owner, name }: &SeriesName, trace: &Trace) -> Series {
     let (name, unit) = split_unit(name);
     Series { owner: owner.clone(), name: name.into(), unit: unit.into(), steps: trace.steps() }
 }

@@ -3,7 +3,8 @@
 mod grid;
 mod network;
 
-use gridloom_core::record::Sample;
+use gridloom_core::grid::GridRecord;
+use gridloom_core::record::{EventRecord, Sample};
 use gridloom_core::{Assembly, Time};
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,8 @@ pub(crate) use self::network::{NetworkState, Nodes};
 
 use self::grid::GridLayer;
 use self::network::NetworkLayer;
+use super::events::{Span, Spans};
+use super::traffic::NodeTallies;
 
 /// A run of any length gets moments with about this many voltages together, which take a few
 /// milliseconds, and a few moments at least.
@@ -32,6 +35,13 @@ pub(crate) struct Map {
     pub buses: Buses,
     /// Their states.
     pub grid_states: Vec<GridState>,
+    /// The states with the lowest and the highest voltage and the worst overload, if they fell
+    /// between the moments. Each has only the feeder where that was.
+    pub extreme_states: Vec<GridState>,
+    /// The first short circuits, each from when it struck until it was gone.
+    pub faults: Vec<Span>,
+    /// How many there were in all.
+    pub faults_in_all: u64,
     /// The network.
     pub nodes: Nodes,
     /// Its states.
@@ -43,6 +53,8 @@ pub(crate) struct Map {
 pub(super) struct MapGatherer {
     grid: GridLayer,
     network: NetworkLayer,
+    extremes: Vec<GridState>,
+    faults: Spans,
     moments: Vec<Time>,
     period: Time,
     /// The period of the moments that solves earn.
@@ -74,6 +86,8 @@ impl MapGatherer {
         Some(MapGatherer {
             grid,
             network,
+            extremes: Vec::new(),
+            faults: Spans::default(),
             moments: Vec::new(),
             period: round_period(assembly.duration(), count as u64),
             short_period: round_period(assembly.duration(), most as u64),
@@ -99,6 +113,17 @@ impl MapGatherer {
             self.next = now;
             self.moments_at_events += 1;
         }
+    }
+
+    /// What protection does earns a moment, as an event does.
+    pub fn note_record(&mut self, record: &GridRecord) {
+        let GridRecord::Operation { at, device, action } = record else { return };
+        let begins = action == "applied";
+        if begins || action == "cleared" {
+            let kind = "short_circuit";
+            self.faults.add(*at, &EventRecord { kind, target: device, attack: None, begins });
+        }
+        self.note_event(*at);
     }
 
     /// The last instant counts as a multiple, so that the map shows how the run ended.
@@ -129,6 +154,12 @@ impl MapGatherer {
             self.take_moment(last);
             self.moments.dedup();
         }
+        let mut pictures =
+            last.grid.as_mut().map_or(Vec::new(), |it| it.extreme_pictures(last.now));
+        pictures.retain(|(at, _)| !self.moments.contains(at));
+        self.extremes = pictures.iter().map(|(at, it)| self.grid.state(*at, it)).collect();
+        // The feeder may not be in the sample that is drawn.
+        self.extremes.retain(|state| state.voltages.iter().any(Option::is_some));
     }
 
     fn take_moment(&mut self, sample: &mut Sample<'_>) {
@@ -149,19 +180,25 @@ impl MapGatherer {
         }
     }
 
-    pub fn map(&self) -> Map {
+    pub fn map(&self, tallies: &NodeTallies) -> Map {
         Map {
             moments_s: self.moments.iter().map(|moment| moment.secs_f64()).collect(),
             buses: self.grid.buses.clone(),
             grid_states: self.grid.states.clone(),
-            nodes: self.network.nodes.clone(),
+            extreme_states: self.extremes.clone(),
+            faults: self.faults.kept.clone(),
+            faults_in_all: self.faults.in_all,
+            nodes: Nodes {
+                traffic: tallies.courses(&self.network.drawn),
+                ..self.network.nodes.clone()
+            },
             network_states: self.network.states.clone(),
         }
     }
 }
 
 /// The shortest period that a clock would show and that fits `count` times or fewer.
-fn round_period(duration: Time, count: u64) -> Time {
+pub(super) fn round_period(duration: Time, count: u64) -> Time {
     let millis = [1, 2, 5, 10, 20, 50, 100, 200, 500].map(Time::from_millis);
     let round_multiples = |unit: u64| [1, 2, 5, 10, 15, 30].map(|n| Time::from_secs(n * unit));
     let hours = [1, 2, 3, 6, 12].map(|n| Time::from_secs(n * 3600));

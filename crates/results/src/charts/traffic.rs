@@ -8,11 +8,16 @@ use gridloom_core::{NodeId, Time};
 use serde::{Deserialize, Serialize};
 
 use super::first_by;
+use super::map::round_period;
 
 const MOST_INTERVALS: u64 = 1000;
 /// With more flows than this, a chart of each would be unreadable, and all are counted together.
 const MOST_FLOWS: usize = 10;
 const WORST_NODES: usize = 10;
+/// Each node's messages are counted in up to this many intervals, and in fewer if all nodes together
+/// would have more than `NODE_TALLIES`.
+const NODE_INTERVALS: usize = 60;
+const NODE_TALLIES: usize = 30_000;
 /// How an interval grows from 1 ms so that it stays round: to 1 s, 1 min, 1 h and a day.
 const GROWTH: [u64; 15] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 3, 4, 6, 4];
 
@@ -44,6 +49,17 @@ pub(crate) struct NodeMetrics {
     pub lost_here: u64,
     /// The longest delay to it or from it, if any message arrived.
     pub max_delay_ms: Option<f64>,
+}
+
+/// The same for each node of the map, in equal intervals by when the messages were sent. Each list
+/// has one node's intervals after another's.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NodeCourses {
+    pub interval_s: f64,
+    pub messages: Vec<u64>,
+    pub lost: Vec<u64>,
+    pub lost_here: Vec<u64>,
+    pub max_delay_ms: Vec<Option<f32>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -219,32 +235,62 @@ struct Tally {
     longest: u64,
 }
 
+impl Tally {
+    fn plus(self, other: &Tally) -> Tally {
+        Tally {
+            messages: self.messages + other.messages,
+            lost: self.lost + other.lost,
+            lost_here: self.lost_here + other.lost_here,
+            longest: self.longest.max(other.longest),
+        }
+    }
+
+    fn max_delay_ms(&self) -> Option<f64> {
+        self.longest.checked_sub(1).map(|nanos| nanos as f64 / 1e6)
+    }
+}
+
 /// Counts messages at the nodes at both their ends.
 #[derive(Debug)]
 pub(super) struct NodeTallies {
     names: Registry<NodeId>,
-    tallies: Vec<Tally>,
+    interval: Time,
+    /// For each interval, each node's.
+    tallies: Vec<Vec<Tally>>,
+    /// The interval of the last message, and when it begins.
+    latest: (usize, Time),
 }
 
 impl NodeTallies {
-    pub fn new(names: &Registry<NodeId>) -> NodeTallies {
-        NodeTallies { names: names.clone(), tallies: vec![Tally::default(); names.iter().len()] }
+    pub fn new(names: &Registry<NodeId>, duration: Time) -> NodeTallies {
+        let nodes = names.iter().len();
+        let interval =
+            round_period(duration, (NODE_TALLIES / nodes.max(1)).clamp(1, NODE_INTERVALS) as u64);
+        let count = (duration.saturating_sub(Time::TICK) / interval) as usize + 1;
+        let tallies = vec![vec![Tally::default(); nodes]; count];
+        NodeTallies { names: names.clone(), interval, tallies, latest: (0, Time::ZERO) }
     }
 
     pub fn count(&mut self, message: &MessageRecord) {
         if message.mark == Some(Mark::Flood) {
             return;
         }
+        // A division for each message would be much of the report's cost.
+        if message.sent < self.latest.1 || message.sent - self.latest.1 >= self.interval {
+            let index = (message.sent / self.interval).min(self.tallies.len() as u64 - 1);
+            self.latest = (index as usize, self.interval * index);
+        }
+        let tallies = &mut self.tallies[self.latest.0];
         let (lost, longest) = match message.fate {
             Fate::Delivered { at, .. } => (0, (at - message.sent).nanos() + 1),
             Fate::Lost { place, .. } => {
-                self.tallies[place.index()].lost_here += 1;
+                tallies[place.index()].lost_here += 1;
                 (1, 0)
             }
             Fate::InFlight => (0, 0),
         };
         let mut count_at = |node: NodeId| {
-            let tally = &mut self.tallies[node.index()];
+            let tally = &mut tallies[node.index()];
             tally.messages += 1;
             tally.lost += lost;
             tally.longest = tally.longest.max(longest);
@@ -255,8 +301,27 @@ impl NodeTallies {
         }
     }
 
+    fn of_node(&self, node: usize) -> impl Iterator<Item = &Tally> {
+        self.tallies.iter().map(move |interval| &interval[node])
+    }
+
+    /// `drawn` has each node's number on the map, if it is there.
+    pub fn courses(&self, drawn: &[Option<u32>]) -> NodeCourses {
+        let nodes = || drawn.iter().enumerate().filter(|(_, number)| number.is_some());
+        let all = || nodes().flat_map(|(node, _)| self.of_node(node));
+        NodeCourses {
+            interval_s: self.interval.secs_f64(),
+            messages: all().map(|it| it.messages).collect(),
+            lost: all().map(|it| it.lost).collect(),
+            lost_here: all().map(|it| it.lost_here).collect(),
+            max_delay_ms: all().map(|it| it.max_delay_ms().map(|ms| ms as f32)).collect(),
+        }
+    }
+
     pub fn worst(&self) -> Vec<NodeMetrics> {
-        let used = self.tallies.iter().enumerate().filter(|(_, it)| it.messages + it.lost_here > 0);
+        let total = |node| self.of_node(node).fold(Tally::default(), Tally::plus);
+        let totals: Vec<_> = (0..self.names.iter().len()).map(total).collect();
+        let used = totals.iter().enumerate().filter(|(_, it)| it.messages + it.lost_here > 0);
         // A router that only forwards has no messages of its own, and is judged by its drops.
         let lost = |it: &Tally| it.lost.max(it.lost_here);
         let share = |it: &Tally| lost(it) as f64 / it.messages.max(lost(it)).max(1) as f64;
@@ -269,7 +334,7 @@ impl NodeTallies {
             messages: tally.messages,
             lost: tally.lost,
             lost_here: tally.lost_here,
-            max_delay_ms: tally.longest.checked_sub(1).map(|nanos| nanos as f64 / 1e6),
+            max_delay_ms: tally.max_delay_ms(),
         };
         worst.into_iter().map(metrics).collect()
     }

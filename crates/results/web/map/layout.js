@@ -170,6 +170,11 @@ function layOutAlone(nodes, neighbours) {
   });
 }
 
+/** The nodes' positions, each with its place on the map if it has both. */
+function positionPairs(nodes, places) {
+  return nodes.place.map((position, node) => [position, places[node]]).filter((pair) => pair.every(Boolean));
+}
+
 /** A node is at its bus. The others go where their positions or their links put them among those. */
 function layOutNodes(nodes, busPlaces) {
   const neighbours = neighbourLists(nodes.name.length, nodes.edges);
@@ -181,8 +186,27 @@ function layOutNodes(nodes, busPlaces) {
     const { left, centre, size } = boundsOf(alone);
     return alone.map(([x, y]) => [box.right + box.size * (0.15 + (x - left) / size), box.centre[1] + (box.size * (y - centre[1])) / size]);
   }
-  const toMap = fitPlaces(nodes.place.map((place, node) => [place, places[node]]).filter((pair) => pair.every(Boolean)));
+  const toMap = fitPlaces(positionPairs(nodes, places));
   if (toMap) nodes.place.forEach((place, node) => (places[node] ??= place && toMap(place)));
   placeTheRest(places, [...places.keys()], neighbours, box, 0.12 * box.size);
   return places;
+}
+
+/** Where everything goes. A small, narrow feeder is drawn wider than it is, to leave room for its names. */
+function layOutMap(buses, nodes) {
+  const { places: busPlaces, isSchematic, hasGuesses } = layOutBuses(buses);
+  const nodePlaces = layOutNodes(nodes, busPlaces);
+  const { width, height } = boundsOf(busPlaces.concat(nodePlaces));
+  const isWidened = busPlaces.length > 1 && busPlaces.length <= 50 && width < height;
+  const widened = (place) => (isWidened ? [place[0] * Math.min(5, (1.6 * height) / width), place[1]] : place);
+  const pairs = positionPairs(nodes, nodePlaces);
+  const toMap = fitPlaces(pairs) || (() => [0, 0]);
+  // The map need not be to scale, so a position is placed from the node that is nearest to it.
+  const placeOfPosition = (position) => {
+    if (!pairs.length) return null;
+    const away = ([[x, y]]) => Math.hypot(x - position[0], y - position[1]);
+    const [nearest, place] = pairs.reduce((best, pair) => (away(pair) < away(best) ? pair : best));
+    return widened(place.map((value, axis) => value + toMap(position)[axis] - toMap(nearest)[axis]));
+  };
+  return { busPlaces: busPlaces.map(widened), nodePlaces: nodePlaces.map(widened), placeOfPosition, isSchematic, hasGuesses, isWidened };
 }

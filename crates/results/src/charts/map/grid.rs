@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::place;
 
 /// Of feeders with more buses than this between them, an even sample is drawn.
-const MOST_BUSES: usize = 20_000;
+const MOST_BUSES: usize = 120_000;
 
 /// The buses that are drawn, which are numbered by their order here, and what joins them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,20 +23,31 @@ pub(crate) struct Buses {
     pub place: Vec<Option<[f32; 2]>>,
     /// The two ends of each line and transformer.
     pub branches: Vec<[u32; 2]>,
+    /// Each branch's name.
+    pub branch_name: Vec<String>,
+    /// Its length, if it is a line that has one.
+    pub branch_m: Vec<Option<f32>>,
     /// The buses at which a feeder is supplied.
     pub sources: Vec<u32>,
+    /// The other devices, each with its bus.
+    pub devices: Vec<(String, u32)>,
 }
 
 /// The feeders at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct GridState {
     /// The moment.
     pub time_s: f64,
     /// For each bus, the voltage of the phase that is furthest beyond a limit or else nearest to
     /// one, in units of 0.0001 pu.
     pub voltages: Vec<Option<u16>>,
-    /// The branches that are open.
+    /// How much higher, in the same units, its phase at the other end of the range is.
+    pub spreads: Vec<i32>,
+    /// The branches that are open in any phase.
     pub open: Vec<u32>,
+    /// The buses that are in an island.
+    pub islanded: Vec<u32>,
 }
 
 #[derive(Debug, Default)]
@@ -77,11 +88,16 @@ impl GridLayer {
             if device.class == "vsource" {
                 buses.sources.push(first);
             }
+            if others.iter().all(|&other| other == device.buses[0]) {
+                buses.devices.push((device.name.clone(), first));
+            }
             for (position, &other) in others.iter().enumerate() {
                 if let Some(end) = layer.drawn[other]
                     && !device.buses[..=position].contains(&other)
                 {
                     buses.branches.push([first, end]);
+                    buses.branch_name.push(device.name.clone());
+                    buses.branch_m.push(device.length_m.map(|metres| metres as f32));
                     layer.devices.push(index);
                 }
             }
@@ -94,20 +110,37 @@ impl GridLayer {
     }
 
     pub fn add_state(&mut self, now: Time, picture: &Picture) {
+        let state = self.state(now, picture);
+        let repeats = |last: &GridState| {
+            (&last.voltages, &last.spreads, &last.open, &last.islanded)
+                == (&state.voltages, &state.spreads, &state.open, &state.islanded)
+        };
+        if !self.states.last().is_some_and(repeats) {
+            self.states.push(state);
+        }
+    }
+
+    pub fn state(&self, at: Time, picture: &Picture) -> GridState {
         let [low_limit, high_limit] = self.limits_pu;
-        let worst = |&[low, high]: &[f64; 2]| {
-            let pu = if low_limit - low >= high - high_limit { low } else { high };
-            (low.is_finite() && high.is_finite()).then_some((pu * 1e4 + 0.5) as u16)
+        let worst_and_spread = |&[low, high]: &[f64; 2]| {
+            let is_low = low_limit - low >= high - high_limit;
+            let phases = if is_low { [low, high] } else { [high, low] };
+            let [worst, other] = phases.map(|pu| (pu * 1e4 + 0.5) as u16);
+            let is_known = low.is_finite() && high.is_finite();
+            (is_known.then_some(worst), i32::from(other) - i32::from(worst))
         };
         let drawn = picture.voltages.iter().zip(&self.drawn).filter(|(_, number)| number.is_some());
-        let voltages: Vec<_> = drawn.map(|(range, _)| worst(range)).collect();
+        let (voltages, spreads) = drawn.map(|(range, _)| worst_and_spread(range)).unzip();
         let branches_of = |&device: &usize| {
             let before = |device| self.devices.partition_point(|&other| other < device) as u32;
             before(device)..before(device + 1)
         };
-        let open: Vec<_> = picture.open.iter().flat_map(branches_of).collect();
-        if self.states.last().is_none_or(|last| last.voltages != voltages || last.open != open) {
-            self.states.push(GridState { time_s: now.secs_f64(), voltages, open });
+        GridState {
+            time_s: at.secs_f64(),
+            voltages,
+            spreads,
+            open: picture.open.iter().flat_map(branches_of).collect(),
+            islanded: picture.islanded.iter().filter_map(|&bus| self.drawn[bus]).collect(),
         }
     }
 }

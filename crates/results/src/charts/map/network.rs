@@ -1,14 +1,16 @@
 //! The communication network on the map.
 
-use gridloom_core::network::{Edge, Topology};
+use gridloom_core::network::{Edge, MediumKind, Topology};
 use gridloom_core::{Assembly, Time};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::place;
+use crate::charts::traffic::NodeCourses;
 
 /// Of a larger network, an even sample and the hubs are drawn.
 const MOST_NODES: usize = 10_000;
+const MOST_AGENTS: usize = 20_000;
 const MOST_EDGES: usize = 40_000;
 /// A node with this many neighbours is a hub.
 const HUB: u32 = 16;
@@ -23,12 +25,20 @@ pub(crate) struct Nodes {
     pub name: Vec<String>,
     /// Its first bus.
     pub bus: Vec<Option<u32>>,
-    /// Its position in metres.
+    /// Each node that is at other buses too, with one of those.
+    pub more_buses: Vec<[u32; 2]>,
+    /// Each node's position in metres.
     pub place: Vec<Option<[f32; 2]>>,
-    /// The pairs that were joined at any moment.
+    /// The pairs that were joined at any moment. A station, gateway or parent comes first.
     pub edges: Vec<[u32; 2]>,
     /// For each, whether by radio.
     pub by_radio: Vec<bool>,
+    /// For each, its medium.
+    pub medium: Vec<String>,
+    /// The first agents, each with its node.
+    pub agents: Vec<(String, u32)>,
+    /// The messages to and from each node.
+    pub traffic: NodeCourses,
 }
 
 /// The network at one moment.
@@ -47,8 +57,8 @@ pub(super) struct NetworkLayer {
     pub nodes: Nodes,
     pub states: Vec<NetworkState>,
     /// Each node's number on the map.
-    drawn: Vec<Option<u32>>,
-    edge_numbers: FxHashMap<([u32; 2], bool), usize>,
+    pub drawn: Vec<Option<u32>>,
+    edge_numbers: FxHashMap<([u32; 2], &'static str), usize>,
 }
 
 impl NetworkLayer {
@@ -76,11 +86,19 @@ impl NetworkLayer {
             let is_drawn = has_room(&node) && hash_of(node).is_multiple_of(one_in);
             layer.drawn.push(is_drawn.then_some(nodes.name.len() as u32));
             if is_drawn {
+                let more =
+                    assembly.buses_of(node.into()).iter().skip(1).filter_map(|&bus| buses[bus]);
+                nodes.more_buses.extend(more.map(|bus| [nodes.name.len() as u32, bus]));
                 nodes.name.push(name.to_owned());
                 nodes.bus.push(bus_of(node).flatten());
                 nodes.place.push(place(topology.nodes.get(node).and_then(|node| node.0)));
             }
         }
+        let agents = assembly.names().agents.iter().enumerate().filter_map(|(agent, name)| {
+            let node = (*layer.drawn.get(assembly.node_of(agent.into()).index())?)?;
+            Some((name.to_owned(), node))
+        });
+        nodes.agents = agents.take(MOST_AGENTS).collect();
         layer.add_state(Time::ZERO, &topology);
         layer
     }
@@ -116,13 +134,19 @@ impl NetworkLayer {
     /// An edge's number on the map, where it is added if it is new and there is room.
     fn number(&mut self, edge: &Edge) -> Option<usize> {
         let (a, b) = (self.drawn[edge.ends[0].index()]?, self.drawn[edge.ends[1].index()]?);
-        let key = ([a.min(b), a.max(b)], edge.kind.is_radio());
+        let ends = match edge.kind {
+            MediumKind::Link | MediumKind::Wifi => [a.min(b), a.max(b)],
+            MediumKind::Lte | MediumKind::Nr | MediumKind::Wimax => [b, a],
+            MediumKind::Wisun | MediumKind::Plc | MediumKind::Lorawan => [a, b],
+        };
+        let key = (ends, edge.kind.name());
         if self.nodes.edges.len() == MOST_EDGES {
             return self.edge_numbers.get(&key).copied();
         }
         Some(*self.edge_numbers.entry(key).or_insert_with(|| {
             self.nodes.edges.push(key.0);
-            self.nodes.by_radio.push(key.1);
+            self.nodes.by_radio.push(edge.kind.is_radio());
+            self.nodes.medium.push(key.1.to_owned());
             self.nodes.edges.len() - 1
         }))
     }

@@ -13,7 +13,7 @@ from validation.benchmarks.benchmark import (
     amount,
     quotient,
 )
-from validation.benchmarks.feature_scenarios import FEATURES
+from validation.benchmarks.features import FEATURES
 from validation.network import references
 
 NAMES = {
@@ -325,8 +325,11 @@ FEATURE_GROWTH = Benchmark(
     note="A name ends with what the size counts. Each cell is CPU milliseconds at the usual size, "
     "then at ten times that, on inputs drawn afresh; `figures.json` has the seed, for `--seeds`. "
     "A sweep's time is for one run. Rust keeps no tables; Python keeps them in memory, and its "
-    "import is not timed.\n\nThe job grows with the size or with the count of events, whichever "
-    "grows more, and ten times more where each event touches the whole feeder or group. "
+    "import is not timed.\n\nThe job grows with the size or with the run's work, whichever grows "
+    "more. The work is the count of events. For voltage control, reliability, dynamics and the "
+    "notebooks it is solves times the feeder's size. For negotiation and COHDA it is messages "
+    "times members, since each message tells of the whole group. For AODV it is events "
+    "times a radio's neighbours, since each of them handles a broadcast. "
     "The job of `check` is the size.",
 )
 

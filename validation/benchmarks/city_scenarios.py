@@ -182,6 +182,10 @@ def at_random(effect: str, to_failure: str, to_repair: str) -> str:
 LTE = 'technology = "lte"'
 TREE = 'technology = "ethernet"\nshape = "tree"'
 MESH = 'technology = "wifi"\nspacing = "35m"\nwifi = { tx_power = "16dBm" }'
+PLC = (
+    'plc = { loss_per_km = "40dB", branch_loss = "3dB", transformer_loss = "20dB", '
+    'budget = "60dB" }'
+)
 FAILING = at_random('disconnect = "members"', "2h", "5min")
 
 # What is done to ever more meters: the layout, and further tables.

@@ -6,19 +6,21 @@ outgrows the processor's caches.
 Build with `cargo build --release --bins --examples`, and install the Python package.
 """
 
-import json
 import random
 import shutil
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import gridloom
+import pytest
 
 from validation.benchmarks.catalogue import FEATURE_GROWTH
-from validation.benchmarks.feature_scenarios import FEATURES, Feature, Site
-from validation.benchmarks.measure import best, cost, own_cpu_s
+from validation.benchmarks.features import FEATURES, python_studies
+from validation.benchmarks.features.feature import Feature, Outcome, Site
+from validation.benchmarks.measure import best, cost
 from validation.benchmarks.trial import measures
 from validation.program import PROGRAM
 
@@ -27,12 +29,17 @@ SEED = random.randrange(10**6)
 """It is new each time, so that nothing can be tuned to one scenario. --seeds gives another."""
 ENOUGH_S = 0.1
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
 
 @dataclass
 class Case:
     """One scenario, and its CPU seconds through each interface."""
 
+    feature: Feature
+    size: int
     scenario: Path
+    outcome: Outcome | None = None
 
     @property
     def out(self) -> Path:
@@ -45,10 +52,6 @@ class Case:
     def bare(self, *keys: str) -> float:
         return self.writing("run", *(f"--set={key}" for key in ("record.report=false", *keys)))
 
-    def events(self) -> int:
-        """Those of the last run."""
-        return int(json.loads((self.out / "timing.json").read_text())["events"])
-
     def check(self) -> float:
         return cost([PROGRAM, "check", self.scenario]).cpu_s
 
@@ -60,7 +63,13 @@ class Case:
 
     def python(self) -> float:
         """Importing is left out, as in a notebook. The tables are built in memory."""
-        return own_cpu_s(lambda: gridloom.Scenario.load(self.scenario).run())
+        study = getattr(python_studies, self.feature.in_python or "as_written")
+
+        self.outcome = None
+        begun = time.process_time()
+        scenario = gridloom.Scenario.load(self.scenario)
+        self.outcome = Outcome(self.size, scenario, study(scenario, self.size))
+        return time.process_time() - begun
 
 
 WAYS: dict[str, Callable[[Case], float]] = {
@@ -85,12 +94,18 @@ def write(feature: Feature, size: int, seed: int, folder: Path) -> Path:
 @measures(FEATURE_GROWTH)
 def test_growth(pytestconfig, tmp_path, trial):
     feature, seed = FEATURES[trial.case], (pytestconfig.option.seeds or [SEED])[0]
-    times, events = {}, []
-    for label, size in [("usual", feature.usual), ("tenfold", 10 * feature.usual)]:
-        case = Case(write(feature, size, seed, tmp_path / label))
-        for way in feature.ways:
-            times[f"{way}_{label}_s"] = best(partial(WAYS[way], case), ENOUGH_S)
-            if way == "run":
-                events.append(case.events())
-    job = max(10, events[1] / max(events[0], 1)) * (10 if feature.squared else 1)
+    usual, tenfold = (
+        Case(feature, size, write(feature, size, seed, tmp_path / str(size)))
+        for size in (feature.usual, 10 * feature.usual)
+    )
+    if feature.in_python:
+        # The first run imports what the study needs.
+        usual.python()
+    times = {
+        f"{way}_{label}_s": best(partial(WAYS[way], case), ENOUGH_S)
+        for way in feature.ways
+        for label, case in [("usual", usual), ("tenfold", tenfold)]
+    }
+    little, much = (feature.work(it.outcome) for it in (usual, tenfold))
+    job = max(10, much / little if little else 0)
     trial.report(size=feature.usual, seed=seed, job=job, **times)

@@ -9,12 +9,6 @@ from validation.peers.ns3 import lr_wpan
 from validation.program import NO_REPORT
 
 METERS = 50_000
-TABLES = {
-    "wisun": "",
-    "lorawan": "",
-    "plc": 'plc = { loss_per_km = "40dB", branch_loss = "3dB", transformer_loss = "20dB", '
-    'budget = "60dB" }',
-}
 
 
 @measures(LR_WPAN)
@@ -38,7 +32,7 @@ def test_a_day_of_meters(tmp_path, trial):
         grid.shapes = "none"
         [[network.layout]]
         technology = "{trial.case}"
-        {TABLES[trial.case]}
+        {city.PLC if trial.case == "plc" else ""}
         [[traffic]]
         name = "readings"
         from = "members"

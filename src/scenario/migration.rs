@@ -10,6 +10,7 @@ use toml::{Table, Value};
 /// A key is added wherever its table is present, and to each item of an array on the way.
 const FORMAT_1: &[(&str, &str)] = &[
     // One line for each key, as in ("grid.some_key", "false").
+    ("grid.assume_ratings", "true"),
     ("grid.initial_controls", "'snapshot'"),
     ("network.ideal.reorder_tcp", "true"),
     ("network.preset", "'ns3'"),

@@ -33,7 +33,7 @@ use crate::feeder::{Feeder, FeederParts};
 use crate::options::{ControlMode, EngineOptions};
 use crate::points::{DeviceEntry, DeviceRef, Directory, check_name};
 use crate::protection::{OnCurrent, Protection, RideThrough};
-use crate::rating::unrated_warning;
+use crate::rating::{assume_ratings, unrated_warning};
 use crate::spec::{EngineKind, GridSpec, InitialControls, UnitSpec};
 use crate::system::{GridModel, PowerSystem};
 use crate::voltage_basis::{BaseCorrections, Neutrals};
@@ -94,6 +94,7 @@ struct FeederBuilder {
     /// What is enabled after the first snapshot, so that the snapshot is the feeder's own.
     switched_on: Vec<ElementId>,
     shapes: ShapeChoice,
+    controls: ControlMode,
 }
 
 /// The grid while devices are added to it.
@@ -161,7 +162,7 @@ fn build_with(
     let mut model = GridModel::new(directory, started.collect::<Result<_, _>>()?);
     let schedules = instruments::attach(&mut model, profiles, spec, key, tables, seed)?;
     let mut system = PowerSystem::start(model, schedules).map_err(|error| key.error(error))?;
-    if spec.initial_controls == InitialControls::Settled && spec.controls != ControlMode::Off {
+    if spec.initial_controls == InitialControls::Settled {
         let warn = |why| tables.warn(key.field("initial_controls").error(why));
         system.settle_controls(warn).map_err(|error| key.error(error))?;
     }
@@ -177,6 +178,9 @@ fn read_feeders(
 ) -> Result<Vec<FeederBuilder>, Diagnostics> {
     let read = |path: &Path, key: &Key| {
         let mut circuit = reader.read(path, key)?;
+        if spec.assume_ratings {
+            assume_ratings(&mut circuit);
+        }
         let bases = BaseCorrections::find(&circuit);
         for why in bases.warnings(&circuit).into_iter().chain(unrated_warning(&circuit)) {
             tables.warn(key.error(why));
@@ -189,7 +193,13 @@ fn read_feeders(
     match (&spec.feeder, spec.feeders.is_empty()) {
         (Some(path), true) => {
             let key = key.field("feeder");
-            return Ok(vec![FeederBuilder::new(String::new(), path, &key, read(path, &key)?)]);
+            return Ok(vec![FeederBuilder::new(
+                String::new(),
+                path,
+                &key,
+                spec,
+                read(path, &key)?,
+            )]);
         }
         (None, true) => {
             return Err(key.error("a grid needs a `feeder`, the file that describes it").into());
@@ -226,7 +236,9 @@ fn read_feeders(
     for (names, path, key) in diagnostics.or(copies)? {
         let circuit = circuits[path].as_ref().expect("it was read without an error");
         feeders.extend(
-            names.into_iter().map(|name| FeederBuilder::new(name, path, &key, circuit.clone())),
+            names
+                .into_iter()
+                .map(|name| FeederBuilder::new(name, path, &key, spec, circuit.clone())),
         );
     }
     Ok(feeders)
@@ -300,8 +312,11 @@ impl FeederBuilder {
         name: String,
         path: &Path,
         key: &Key,
+        spec: &GridSpec,
         (circuit, shapes): (Circuit, ShapeChoice),
     ) -> Self {
+        let own =
+            if circuit.options.controls_are_off { ControlMode::Off } else { ControlMode::Timed };
         FeederBuilder {
             name,
             path: path.to_owned(),
@@ -318,6 +333,7 @@ impl FeederBuilder {
             dynamics: DynamicParts::default(),
             switched_on: Vec::new(),
             shapes,
+            controls: spec.controls.unwrap_or(own),
         }
     }
 
@@ -339,8 +355,13 @@ impl FeederBuilder {
         }
         shapes.warnings.iter().for_each(|why| tables.warn(self.key.error(why)));
         let options = EngineOptions {
+            controls: self.controls,
+            shapes: shapes.kind,
+            tolerance: spec.tolerance,
+            start: spec.start.unwrap_or(shapes.start),
+            ramp_step: spec.ramp_step,
             grid_forming: self.formers.clone(),
-            ..spec.engine_options(shapes.kind, shapes.start)
+            ..EngineOptions::default()
         };
         if self.circuit.options.distributed_slack.is_some() && !self.formers.is_empty() {
             return Err(self
@@ -384,7 +405,7 @@ impl FeederBuilder {
             name: named.then_some(self.name),
             equipment,
             engine,
-            controls: spec.controls,
+            controls: self.controls,
             vehicles: self.vehicles,
             turbines: self.turbines,
             protection,

@@ -14,12 +14,14 @@ pub struct Rating {
 }
 
 impl Rating {
-    /// `None` if the element has no rating. A feeder rates only a transformer's first winding,
-    /// and every other may carry the same share of its own nameplate.
-    pub fn of(circuit: &Circuit, element: ElementId) -> Option<Rating> {
+    /// `None` if the element has no rating, or only the feeder format's default. A feeder rates only a
+    /// transformer's first winding, and every other may carry the same share of its own nameplate.
+    pub fn stated(circuit: &Circuit, element: ElementId) -> Option<Rating> {
         let amps: SmallVec<_> = match element {
-            ElementId::Line(i) => smallvec![circuit.lines[i].ampacity.normal_a],
-            ElementId::Transformer(i) => {
+            ElementId::Line(i) if !circuit.lines[i].ampacity.is_default => {
+                smallvec![circuit.lines[i].ampacity.normal_a]
+            }
+            ElementId::Transformer(i) if !circuit.transformers[i].ampacity.is_default => {
                 let unit = &circuit.transformers[i];
                 let nameplate = |k: usize| unit.windings[k].kva / kva_per_amp(unit, k);
                 let normal = |k| unit.ampacity.normal_a * (nameplate(k) / nameplate(0));
@@ -29,11 +31,6 @@ impl Rating {
         };
         let phases = circuit.element(element).phases;
         amps.iter().all(|&amps| amps > 0.0).then_some(Rating { element, phases, amps })
-    }
-
-    /// As [`of`](Self::of), but `None` too if the rating is only the feeder format's default.
-    pub fn stated(circuit: &Circuit, element: ElementId) -> Option<Rating> {
-        Rating::of(circuit, element).filter(|_| !is_default(circuit, element))
     }
 
     /// The largest phase current as a share of its rating.
@@ -50,12 +47,10 @@ impl Rating {
     }
 }
 
-fn is_default(circuit: &Circuit, element: ElementId) -> bool {
-    match element {
-        ElementId::Line(i) => circuit.lines[i].ampacity.is_default,
-        ElementId::Transformer(i) => circuit.transformers[i].ampacity.is_default,
-        _ => false,
-    }
+/// Takes the feeder format's default ratings for stated ones.
+pub fn assume_ratings(circuit: &mut Circuit) {
+    circuit.lines.iter_mut().for_each(|line| line.ampacity.is_default = false);
+    circuit.transformers.iter_mut().for_each(|unit| unit.ampacity.is_default = false);
 }
 
 /// Names the lines and transformers that the figures leave out for want of a rating. Nobody expects

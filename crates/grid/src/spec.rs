@@ -32,8 +32,9 @@ pub struct GridSpec {
     pub engine: EngineKind,
     /// How OpenDSS is run, if it is the engine.
     pub opendss: OpenDssSpec,
-    /// How the feeder's own controllers act.
-    pub controls: ControlMode,
+    /// How the feeder's own controllers act. By default `"timed"`, or `"off"` if its script says
+    /// `set controlmode=off`.
+    pub controls: Option<ControlMode>,
     /// Where taps and capacitors stand at time 0, unless the controls are off.
     pub initial_controls: InitialControls,
     /// Which of the feeder's own shapes its devices follow. By default each follows its daily
@@ -49,6 +50,9 @@ pub struct GridSpec {
     pub ramp_step: Time,
     /// The lowest and the highest acceptable voltage, in per unit.
     pub voltage_limits: [f64; 2],
+    /// Whether a line with no stated rating has OpenDSS's 400 A, and such a transformer its 1,000 kVA.
+    /// Otherwise they have no loading.
+    pub assume_ratings: bool,
     /// The highest acceptable ratio of negative- to positive-sequence voltage.
     pub unbalance_limit: f64,
     /// The buses whose squared distance from 1 pu is integrated as the figure `voltage_index`.
@@ -109,13 +113,13 @@ pub struct GridSpec {
 
 impl Default for GridSpec {
     fn default() -> Self {
-        let EngineOptions { controls, tolerance, ramp_step, .. } = Default::default();
+        let EngineOptions { tolerance, ramp_step, .. } = Default::default();
         GridSpec {
             feeder: None,
             feeders: Vec::new(),
             engine: EngineKind::default(),
             opendss: OpenDssSpec::default(),
-            controls,
+            controls: None,
             initial_controls: InitialControls::default(),
             shapes: None,
             tolerance,
@@ -123,6 +127,7 @@ impl Default for GridSpec {
             ramp_step,
             // ANSI C84.1 range A, and EN 50160.
             voltage_limits: [0.95, 1.05],
+            assume_ratings: false,
             unbalance_limit: 0.02,
             voltage_index: Selection::default(),
             grid_forming: Selection::default(),
@@ -173,12 +178,6 @@ impl GridSpec {
         let waits = self.opendss.timeout > Time::ZERO;
         diagnostics.keep(key.field("opendss").require("timeout", waits, "be longer than zero"));
         diagnostics.or(())
-    }
-
-    pub(crate) fn engine_options(&self, shapes: ShapeKind, start: Time) -> EngineOptions {
-        let &GridSpec { controls, tolerance, ramp_step, .. } = self;
-        let start = self.start.unwrap_or(start);
-        EngineOptions { controls, shapes, tolerance, start, ramp_step, ..Default::default() }
     }
 }
 

@@ -27,6 +27,7 @@ pub use profiles::ScheduledProfile;
 
 use crate::collections::DueTimes;
 use crate::holds::{HoldId, Holder};
+use crate::options::ControlMode;
 use crate::points::ProfileUse;
 use crate::reading::Actuator;
 use excursions::Excursions;
@@ -76,7 +77,7 @@ impl PowerSystem {
 
     /// Brings each feeder's controls to rest on its first powers, and warns of any that cannot be.
     pub fn settle_controls(&mut self, warn: impl Fn(GridError)) -> Result<(), GridError> {
-        for feeder in &mut self.model.feeders {
+        for feeder in self.model.feeders.iter_mut().filter(|it| it.controls != ControlMode::Off) {
             if let Some(obstacle) =
                 feeder.settle_controls().map_err(|error| feeder.locate(error))?
             {

@@ -9,11 +9,6 @@ pub(super) fn at_rest(spec: &GridSpec) -> GridSpec {
     GridSpec {
         engine: EngineKind::Native,
         opendss: OpenDssSpec::default(),
-        controls: if spec.controls == ControlMode::Off {
-            spec.controls
-        } else {
-            ControlMode::Static
-        },
         shapes: Some(ShapeKind::None),
         trip_on_current: Some(false),
         profile: Vec::new(),
@@ -25,6 +20,9 @@ pub(super) fn at_rest(spec: &GridSpec) -> GridSpec {
 pub(super) fn bring_to_rest(grid: &mut GridBuilder<'_>) {
     grid.profiles.clear();
     for feeder in &mut grid.feeders {
+        if feeder.controls != ControlMode::Off {
+            feeder.controls = ControlMode::Static;
+        }
         feeder.dynamics = Default::default();
         feeder.failures.clear();
         feeder.ride_through.clear();

@@ -46,7 +46,7 @@ impl Feeder {
             Reading::Meter { element, conductor, quantity } => {
                 self.read_meter(element, conductor, quantity)?
             }
-            Reading::Loading(element) => match Rating::of(self.circuit(), element) {
+            Reading::Loading(element) => match Rating::stated(self.circuit(), element) {
                 Some(rating) => rating.loading(self.solution()?),
                 None => 0.0,
             },

@@ -15,6 +15,8 @@ use crate::reading::{
 };
 
 const NO_RATING: &str = "the feeder gives it no rating";
+const NO_AMPACITY: &str =
+    "the feeder gives it no rating, such as a line's `normamps` or a transformer's `kva`";
 
 /// One quantity of one target.
 pub struct Offer {
@@ -338,7 +340,7 @@ impl Quantities {
     }
 
     fn of_section(&mut self, feeder: &Feeder, id: ElementId) {
-        let rating = Rating::of(feeder.circuit(), id).map(|it| it.amps[0]).ok_or(NO_RATING);
+        let rating = Rating::stated(feeder.circuit(), id).map(|it| it.amps[0]).ok_or(NO_AMPACITY);
         self.maybe(Quantity::Loading, rating.map(|_| Reading::Loading(id)));
         self.maybe(Quantity::RatedAmps, rating.map(Reading::Constant));
         self.read(Quantity::LossKw, Reading::LossKw(id));
@@ -363,11 +365,11 @@ impl Quantities {
                 .setting(Quantity::Tap, Setting::Tap { transformer, winding: model.tap_winding }),
             None => self.setting(Quantity::Tap, Setting::Tap { transformer, winding }),
         }
-        self.constant(Quantity::RatedKva, unit.ampacity.normal_a * kva_per_amp(unit, 0));
-        self.constant(Quantity::NameplateKva, unit.windings[0].kva);
         let id = ElementId::Transformer(transformer);
-        let loading = Rating::of(circuit, id).map(|_| Reading::Loading(id));
-        self.maybe(Quantity::WindingLoading, loading.ok_or(NO_RATING));
+        let amps = Rating::stated(circuit, id).map(|it| it.amps[0]).ok_or(NO_AMPACITY);
+        self.maybe(Quantity::RatedKva, amps.map(|it| Reading::Constant(it * kva_per_amp(unit, 0))));
+        self.constant(Quantity::NameplateKva, unit.windings[0].kva);
+        self.maybe(Quantity::WindingLoading, amps.map(|_| Reading::Loading(id)));
     }
 }
 

@@ -37,3 +37,14 @@ fn what_has_a_rating_counts_alone() {
     assert_eq!(loading("linecode=rated", "kva=1000"), (Some(2.0), Some(10.0), vec![]));
     assert_eq!(loading("normamps=400", "kva=1000"), (Some(0.25), Some(0.0), vec![]));
 }
+
+#[test]
+fn a_line_with_no_stated_rating_has_no_loading_unless_one_is_assumed() {
+    let script = OHM.replace(" normamps=150", "");
+    let files = Files::new(&script, "");
+    for quantity in ["loading", "rated_amps"] {
+        let error = files.build("").unwrap().grid.point("line.ab", quantity).unwrap_err();
+        assert!(error.to_string().contains("`normamps`"), "{error}");
+    }
+    files.build("assume_ratings = true").unwrap().expect("loading:line.ab", 100.0 / 400.0);
+}

@@ -2,6 +2,7 @@
 //!
 //! A [`Solver`] shares all that is large with its clones, so a trial solve on a copy is cheap.
 
+mod backfeed;
 mod balanced_start;
 mod cessation;
 mod connected_unit;

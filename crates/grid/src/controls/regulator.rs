@@ -30,6 +30,8 @@ pub struct RegulatorState {
     delay_ticket: Option<u64>,
     pub reversed: bool,
     turning: Option<u64>,
+    /// Whether an island feeds it from the winding that it measures, and the network that this holds for.
+    backfed: Option<(bool, u64)>,
 }
 
 /// What a regulator makes of its measurements.
@@ -82,6 +84,9 @@ impl RegulatorState {
         let request = if self.reversed && regulator.reverse_flow == ReverseFlow::Neutral {
             let steps = ((1.0 - winding.tap) / winding.taps.step()).round_ties_even();
             TapRequest { change: Some(steps * winding.taps.step()), delay_s: regulator.tap_delay_s }
+        } else if !self.looks_back(regulator) && self.is_backfed(regulator, round) {
+            // It cannot move what it measures, and would run to its last tap. So it is locked forward.
+            TapRequest { change: None, delay_s: 0.0 }
         } else {
             self.judge(regulator, transformer, round.solver)
         };
@@ -107,6 +112,18 @@ impl RegulatorState {
         if change != 0.0 && room > 1e-12 && self.delay_ticket.is_none() {
             self.delay_ticket = Some(round.queue_after(request.delay_s, Action::Tap(index)));
         }
+    }
+
+    fn looks_back(&self, regulator: &Regulator) -> bool {
+        self.reversed && regulator.reverse_flow == ReverseFlow::Reverse
+    }
+
+    fn is_backfed(&mut self, regulator: &Regulator, round: &ControlRound<'_>) -> bool {
+        let layout = Solution::layout(round.solver);
+        self.backfed.take_if(|(_, known)| *known != layout);
+        let find =
+            || (round.solver.is_backfed(round.equipment.state(), measured(regulator)), layout);
+        self.backfed.get_or_insert_with(find).0
     }
 
     /// The steps that it would take on what the round measures.
@@ -173,7 +190,7 @@ impl RegulatorState {
             };
         }
         let winding = &transformer.windings[regulator.tap_winding];
-        let looks_back = self.reversed && regulator.reverse_flow == ReverseFlow::Reverse;
+        let looks_back = self.looks_back(regulator);
         if looks_back {
             volts /= winding.tap;
         }

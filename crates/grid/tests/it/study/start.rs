@@ -57,6 +57,30 @@ fn controls_that_are_off_stay_at_the_snapshot() {
     Rig::new(REGULATED, &format!("controls = 'off'\n{LIGHT}")).expect("tap:regcontrol.r", 8.0);
 }
 
+#[test]
+fn a_script_that_turns_its_controls_off_keeps_its_taps_unless_the_scenario_says_otherwise() {
+    let script = format!("{REGULATED}transformer.r.wdg=2 tap=1.025\nset controlmode=off");
+    for (controls, tap) in [("", 4.0), ("controls = 'timed'", 2.0)] {
+        let mut rig = Rig::new(&script, &format!("{controls}\n{LIGHT}"));
+        rig.run_to(600.0).expect("tap:regcontrol.r", tap);
+    }
+}
+
+#[test]
+fn in_an_island_a_regulator_moves_only_if_that_moves_what_it_measures() {
+    // The store holds 1000 V, and the band is now 1020 to 1030 V. Tap 4 gives 1025 V.
+    let script = REGULATED.replace("vreg=100", "vreg=102.5");
+    for (bus, tap) in [("b", 4.0), ("c", 6.0)] {
+        let store = format!("name = 's', bus = '{bus}', power = '1MW', capacity = '1MWh'");
+        let mut rig =
+            Rig::new(&script, &format!("storage = [{{ {store}, grid_forming = true }}]\n{LIGHT}"));
+        // From the source it has 990 V, which tap 5 takes to 1021 V and tap 6 to 1027 V.
+        rig.expect("tap:regcontrol.r", 6.0);
+        rig.set("closed:line.ab", 0.0);
+        rig.run_to(600.0).expect("tap:regcontrol.r", tap);
+    }
+}
+
 /// A bank that is closed at the nameplate load, and adds about 30 V.
 fn with_bank(off_volts: u32) -> String {
     format!(

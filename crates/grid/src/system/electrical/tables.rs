@@ -148,7 +148,30 @@ pub fn devices(model: &GridModel) -> Vec<DeviceRow> {
             ..own
         })
     });
-    rows.collect()
+    rows.chain((0..model.feeders.len()).flat_map(|number| capacitor_controls(model, number)))
+        .collect()
+}
+
+/// These have no points of their own, so the inventory does not list them.
+fn capacitor_controls(model: &GridModel, number: usize) -> impl Iterator<Item = DeviceRow> {
+    let (feeder, directory) = (&model.feeders[number], &model.directory);
+    let circuit = feeder.circuit();
+    circuit.capacitor_controls.iter().map(move |control| {
+        let bank = ElementId::Capacitor(control.capacitor);
+        let bus = directory.bus_index(number, circuit.element(bank).terminals[0].bus);
+        let bus = &directory.inventory.buses[bus];
+        DeviceRow {
+            name: directory.qualify(number, &["capcontrol.", &control.name]),
+            kind: "capcontrol",
+            bus: bus.name.clone(),
+            phases: phases_at(feeder, bank.first_terminal()),
+            enabled: control.enabled && feeder.equipment.state().is_enabled(bank),
+            operates: Some(directory.qualify(number, &[&circuit.full_name(bank)])),
+            x: bus.coordinates.map(|[x, _]| x),
+            y: bus.coordinates.map(|[_, y]| y),
+            ..DeviceRow::default()
+        }
+    })
 }
 
 fn nameplate(circuit: &Circuit, id: ElementId) -> DeviceRow {

@@ -213,3 +213,11 @@ fn a_function_changes_points_but_no_frames_length() {
     let error = study.run(Box::new(gridloom::Discard)).unwrap_err().to_string();
     assert!(error.contains("must stay 12 bytes"), "{error}");
 }
+
+#[test]
+fn a_freeze_lists_only_the_measurements_among_its_points() {
+    let results =
+        run("iec104", "", &compromise("falsify = { point = '*kw:load.s3', freeze = true }"));
+    let attacks: serde_json::Value = serde_json::from_str(&results.text("attacks.json")).unwrap();
+    assert_eq!(attacks[0]["attack_point"], serde_json::json!(["metered_kw:load.s3"]));
+}

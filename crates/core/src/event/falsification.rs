@@ -112,12 +112,7 @@ impl Falsification {
         let names = || names.iter().map(String::as_str);
         how.points = matching("SCADA point", &pattern, names())
             .map_err(|_| unknown("SCADA point", &pattern, names()))?;
-        let is_struck = |index: usize| {
-            let point = &picture.points[index];
-            (point.measurement.is_some() && how.strikes(index, false))
-                || (point.command.is_some() && how.strikes(index, true))
-        };
-        if !how.points.iter().copied().any(is_struck) {
+        if how.struck(picture).next().is_none() {
             return Err(format!("the point map has `{pattern}`, but not for this use"));
         }
         Ok(how)
@@ -162,8 +157,17 @@ impl Falsification {
 
     /// The points that it changes.
     pub fn point_names(&self, picture: &Picture) -> Vec<String> {
-        let changed = self.points.iter().filter(|_| !self.spec.mark);
-        changed.map(|&index| picture.points[index].name()).collect()
+        self.struck(picture).filter(|_| !self.spec.mark).map(RemotePoint::name).collect()
+    }
+
+    /// The named points that the map has in a use that it strikes.
+    fn struck<'a>(&self, picture: &'a Picture) -> impl Iterator<Item = &'a RemotePoint> {
+        self.points.iter().filter_map(|&index| {
+            let point = &picture.points[index];
+            let is_struck = (point.measurement.is_some() && self.strikes(index, false))
+                || (point.command.is_some() && self.strikes(index, true));
+            is_struck.then_some(point)
+        })
     }
 
     /// The false value for a true one, `elapsed` after the event began. `base` is the frozen value,

@@ -72,3 +72,15 @@ fn a_key_of_another_protocol_is_named_and_changes_nothing() {
         assert_eq!(with.text("messages.csv"), without.text("messages.csv"));
     }
 }
+
+#[test]
+fn a_point_list_may_have_hexadecimal_addresses_under_the_standards_headings() {
+    let scratch = Scratch::with_example("scada");
+    let rows = "s3,bus.s3,v_pu,analogue,0x4A01,0X1f\ns3,bus.s3,v_volts,analogue,100.0,31";
+    scratch
+        .write("map.csv", &format!("outstation,target,quantity,kind,IOA,Common Address\n{rows}\n"));
+    let results = Results::of(&scenario(&scratch, "iec104", "", "points = 'map.csv'"));
+    let rows = results.rows("points.csv");
+    let places = Vec::from_iter(rows.iter().map(|row| [&*row["station"], &*row["address"]]));
+    assert_eq!(places, [["31", "18945"], ["31", "100"]]);
+}

@@ -18,13 +18,25 @@ const COLUMNS: [Column<'_>; 9] = [
     Column::text("target"),
     Column::text("quantity"),
     Column::text("kind"),
-    Column::number("address").optional(),
+    Column::text("address").or(&["ioa", "information object address"]).optional(),
     Column::number("scale").optional(),
     Column::number("deadband").optional(),
     // So that a run's `points.csv` can be given again.
     Column::text("scada").optional(),
-    Column::number("station").optional(),
+    Column::text("station").or(&["common address", "casdu", "link address", "unit id"]).optional(),
 ];
+
+/// Point lists give addresses in decimal or in hexadecimal. pandas writes 100 as `100.0`.
+fn whole_number(column: &str, cell: &str) -> Result<Option<u32>, String> {
+    let number = match cell.to_lowercase().strip_prefix("0x") {
+        _ if cell.is_empty() => return Ok(None),
+        Some(digits) => u32::from_str_radix(digits, 16),
+        None => cell.strip_suffix(".0").unwrap_or(cell).parse(),
+    };
+    let why =
+        |_| format!("`{column}` must be a whole number, such as 100 or 0x64, but is `{cell}`");
+    number.map(Some).map_err(why)
+}
 
 struct Row {
     /// In the picture.
@@ -142,8 +154,10 @@ impl<'a> PointMap<'a> {
         assembly: &mut Assembly,
     ) -> Result<(), String> {
         let [outstation, target, quantity, kind] = [0, 1, 2, 3].map(|it| table.text(it, row));
-        let [address, scale, deadband, station] =
-            [4, 5, 6, 8].map(|it| table.numbers(it).get(row).copied().filter(|it| !it.is_nan()));
+        let [scale, deadband] =
+            [5, 6].map(|it| table.numbers(it).get(row).copied().filter(|it| !it.is_nan()));
+        let address = whole_number("address", table.text(4, row))?;
+        let station = whole_number("station", table.text(8, row))?;
         let Some(&outstation) = outstations.get(&outstation.to_lowercase()) else {
             let mut names = Vec::from_iter(outstations.keys().map(String::as_str));
             names.sort_unstable();
@@ -158,10 +172,6 @@ impl<'a> PointMap<'a> {
         let reports = kind == Kind::Analogue && !is_modbus;
         for (holds, otherwise) in [
             (is_settable || !kind.is_control(), "this quantity can be read, but not set"),
-            (
-                address.is_none_or(|it| it >= 0.0 && it.fract() == 0.0),
-                "`address` must be a whole number",
-            ),
             (
                 !kind.is_binary() || derived::is_binary(&quantity.to_lowercase()) != Some(false),
                 "this quantity is no yes or no, so it must be an `analogue` or a `setpoint`",
@@ -182,8 +192,8 @@ impl<'a> PointMap<'a> {
             assembly.warn(table.error(row, why));
         }
         if let Some(station) = station {
-            let most = if is_modbus { 255.0 } else { 65_519.0 };
-            if !(1.0..=most).contains(&station) || station.fract() != 0.0 {
+            let most = if is_modbus { 255 } else { 65_519 };
+            if !(1..=most).contains(&station) {
                 return Err(format!("`station` must be a whole number from 1 to {most}"));
             }
             if *self.stations.entry(outstation).or_insert(station as u16) != station as u16 {
@@ -194,11 +204,7 @@ impl<'a> PointMap<'a> {
         if let Some(earlier) = added.row.replace(row) {
             return Err(format!("line {} has this point already", table.lines[earlier]));
         }
-        added.request = PointRequest {
-            kind,
-            address: address.map(|it| it as u32),
-            scale: scale.filter(|_| !kind.is_binary()),
-        };
+        added.request = PointRequest { kind, address, scale: scale.filter(|_| !kind.is_binary()) };
         added.deadband = deadband;
         Ok(())
     }

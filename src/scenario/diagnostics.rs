@@ -49,8 +49,14 @@ impl InputError {
     /// The errors of a file that is not TOML; the first on each line.
     pub(super) fn syntax(source: &Source) -> InputError {
         let errors = DeTable::parse_recoverable(&source.text).1.into_iter().take(Diagnostics::MOST);
+        // A backslash in quotes is most often part of a Windows path.
+        let message = |text: &str| {
+            let is_escape = text.contains("escaped value") || text.contains("unicode value");
+            let advice = if is_escape { "; write paths with forward slashes" } else { "" };
+            format!("{text}{advice}")
+        };
         let mut all: Vec<_> =
-            errors.map(|e| Located::in_source(source, e.span(), e.message().into())).collect();
+            errors.map(|e| Located::in_source(source, e.span(), message(e.message()))).collect();
         all.dedup_by_key(|diagnostic| diagnostic.excerpt.as_ref().map(|excerpt| excerpt.line));
         if all.is_empty() {
             Diagnostic::in_file(&source.path, "it is not valid TOML").into()

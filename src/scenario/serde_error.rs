@@ -52,6 +52,11 @@ impl SerdeError {
         } else if let Some(name) = named("unknown variant `") {
             let advice = stand_in(&name, &known).map_or_else(|| offer(&name, &known), Into::into);
             Kind::Other(format!("unknown choice `{name}`; {advice}"))
+        } else if expected == "string only" {
+            // Serde does not tell what it found in place of a choice.
+            let choices = schema::at(&key).map(schema::choices).unwrap_or_default();
+            let choices = Vec::from_iter(choices.iter().map(|(name, _)| format!("\"{name}\"")));
+            Kind::Other(format!("expected a choice in quotes: {}", choices.join(", ")))
         } else if let Some(("invalid type" | "invalid value", found)) = said.split_once(": ") {
             Kind::Other(mismatch(&key, found, expected))
         } else {
@@ -132,6 +137,9 @@ fn mismatch(key: &Key, found: &str, expected: &str) -> String {
             &format!("a list of tables, each headed with double brackets as `[[{key}]]`")
         }
         Some((_, new)) => *new,
+        None if expected == "struct ProfileSpec" => {
+            "a profile, such as `{ file = \"day.csv\" }` or the constant `{ values = [0.2], every = \"1h\" }`"
+        }
         None if expected.starts_with("struct ") => "a table",
         None if matches!(expected, "u16" | "u64" | "usize") => {
             "a whole number that is not negative"

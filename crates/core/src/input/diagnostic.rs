@@ -205,13 +205,23 @@ pub fn listed<Name: AsRef<str>>(names: impl IntoIterator<Item = Name>) -> String
     }
 }
 
+/// Whether `name` is like `north/l1` or `l1`, where `full` is `north/line.l1`.
+fn lacks_only_class(name: &str, full: &str) -> bool {
+    let (feeder, local) = full.split_at(full.find('/').map_or(0, |slash| slash + 1));
+    let bare = name.strip_prefix(feeder).unwrap_or(name);
+    local.split_once('.').is_some_and(|(_, own)| own.eq_ignore_ascii_case(bare))
+}
+
 /// The message for a name that is not among `candidates`; `kind` is a word such as `"node"`.
 pub fn unknown<'a>(
     kind: &str,
     name: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> String {
-    match nearest(name, candidates) {
+    let candidates = Vec::from_iter(candidates);
+    let with_class = candidates.iter().copied().filter(|full| lacks_only_class(name, full));
+    let with_class = Vec::from_iter(with_class.take(3)).join("` or `");
+    match Some(&*with_class).filter(|it| !it.is_empty()).or_else(|| nearest(name, candidates)) {
         Some(best) => format!("there is no {kind} named `{name}`; did you mean `{best}`?"),
         None => format!("there is no {kind} named `{name}`"),
     }

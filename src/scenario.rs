@@ -46,18 +46,19 @@ pub struct Scenario {
     document: Arc<Document>,
     /// The feeders that it shares with its clones, and since when.
     feeders: Option<(SharedFeeders, SystemTime)>,
+    pub(crate) added: AddedCode,
+}
+
+/// What a program has added to a scenario, which no key holds.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct AddedCode {
     unit_models: UnitModels,
     falsifiers: Vec<AddedFalsifier>,
 }
 
 impl Scenario {
     fn of(document: Document) -> Scenario {
-        Scenario {
-            document: document.into(),
-            feeders: None,
-            unit_models: UnitModels::default(),
-            falsifiers: Vec::new(),
-        }
+        Scenario { document: document.into(), feeders: None, added: AddedCode::default() }
     }
 
     /// Reads a scenario file, and those that it `extends`.
@@ -167,6 +168,6 @@ impl Scenario {
 
     pub(crate) fn files(&self, spec: &ScenarioSpec) -> Result<Files<'_>, Diagnostics> {
         let feeders = self.feeders.as_ref().map(|(feeders, _)| feeders);
-        Files::new(&self.document, feeders, &self.unit_models, spec)
+        Files::new(&self.document, feeders, &self.added.unit_models, spec)
     }
 }

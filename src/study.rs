@@ -23,7 +23,7 @@ use gridloom_results::Recording;
 pub use self::inspection::Inspection;
 pub use self::model::PowerFlowError;
 use crate::run::timing::Profiler;
-use crate::scenario::{AsRun, InputError, Locator, Scenario, ScenarioSpec};
+use crate::scenario::{AddedCode, AsRun, InputError, Locator, Scenario, ScenarioSpec};
 
 /// A scenario that has passed every check, with its engines and agents built.
 pub struct Study {
@@ -38,6 +38,7 @@ pub struct Study {
     /// All that will share its clock, but for the wall clock.
     pub(crate) couplings: Vec<PendingCoupling>,
     pub(crate) locator: Locator,
+    added: AddedCode,
     warnings: Vec<String>,
     inputs: Vec<PathBuf>,
 }

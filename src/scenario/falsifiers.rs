@@ -39,12 +39,12 @@ impl Scenario {
     {
         let name = name.to_owned();
         let make = move || Falsifier::new(&name, function.clone());
-        self.falsifiers.push(AddedFalsifier(std::sync::Arc::new(make)));
+        self.added.falsifiers.push(AddedFalsifier(std::sync::Arc::new(make)));
         self
     }
 
     pub(crate) fn add_falsifiers(&self, assembly: &mut Assembly) -> AgentResult {
-        Ok(self.falsifiers.iter().try_for_each(|added| assembly.add_falsifier(added.0()))?)
+        Ok(self.added.falsifiers.iter().try_for_each(|added| assembly.add_falsifier(added.0()))?)
     }
 
     /// Whether an event names a function in a Python file.

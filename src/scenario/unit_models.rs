@@ -45,7 +45,7 @@ impl Scenario {
     ) -> Scenario {
         let make =
             |settings| Ok(Box::new(serde_json::from_value::<M>(settings)?) as Box<dyn UnitModel>);
-        self.unit_models.0.insert(name.to_owned(), Arc::new(make));
+        self.added.unit_models.0.insert(name.to_owned(), Arc::new(make));
         self
     }
 }

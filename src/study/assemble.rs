@@ -123,6 +123,7 @@ impl Scenario {
                 .collect(),
             warnings: self.locator().lines(&warnings),
             locator: self.locator(),
+            added: self.added.clone(),
             inputs: files.inputs(),
         })
     }

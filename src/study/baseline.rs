@@ -24,7 +24,8 @@ impl Study {
             network.insert("engine".into(), "ideal".into());
             free_from_the_grid(network);
         }
-        let scenario = Scenario::parse(&table.to_string(), &self.as_run.project)?;
+        let mut scenario = Scenario::parse(&table.to_string(), &self.as_run.project)?;
+        scenario.added = self.added.clone();
         Ok(scenario.with_tables(&self.as_run.tables))
     }
 }

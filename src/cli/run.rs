@@ -42,7 +42,10 @@ impl Run {
         self.force.then(|| Baseline::remove_earlier(&study, &out)).transpose()?;
         let baseline =
             self.baseline.then(|| Baseline::prepare(&study, &out, self.force)).transpose()?;
-        let Outcome { summary, timing, .. } = run_with_progress(study, folder)?;
+        let told = study.warnings().len();
+        let Outcome { mut summary, timing, .. } = run_with_progress(study, folder)?;
+        // The summary's warnings begin with those that were told before the run.
+        summary.warnings.drain(..told);
         print(summary::table(&summary, &timing, &out))?;
         completed(summary).map_err(Failure::Failed)?;
         baseline.map_or(Ok(()), Baseline::run)

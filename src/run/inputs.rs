@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+pub(crate) use gridloom_results::digest as of_text;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
@@ -53,10 +54,6 @@ impl Input {
             Err(error) => Some(format!("cannot be read: {error}")),
         }
     }
-}
-
-pub(crate) fn of_text(text: &str) -> String {
-    format!("{:032x}", XxHash3_128::oneshot(text.as_bytes()))
 }
 
 pub(crate) fn of_file(path: &Path) -> io::Result<String> {

@@ -15,7 +15,6 @@ use toml::{Table, Value};
 use super::document::Document;
 use super::{InputError, Scenario};
 use crate::paths::map_strings;
-use crate::run::inputs::of_text;
 
 /// CSV texts by their names.
 pub(crate) type Attached = BTreeMap<String, Arc<str>>;
@@ -54,7 +53,7 @@ impl Scenario {
 
 impl Document {
     fn attach(&mut self, text: String) -> String {
-        let name = name_by_digest(&of_text(&text));
+        let name = name_by_digest(&text);
         self.attached.insert(name.clone(), text.into());
         name
     }

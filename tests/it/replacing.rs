@@ -37,3 +37,17 @@ fn a_page_takes_the_place_of_no_result_and_no_input() {
     succeed(&folder, &["compare", "a", "b", "--force", "--out", "mine.html"]);
     succeed(&folder, &["report", "a", "--force", "--out", "a/report.html"]);
 }
+
+#[test]
+fn an_edited_scenario_is_not_replaced() {
+    let folder = study();
+    run(&folder, "run", &[]);
+    let stored = text(&folder, "run/scenario.toml");
+    folder.write("run/scenario.toml", &stored.replace("\"10s\"", "\"20s\""));
+    let again = ["run", "study.toml", "--force", "--out", "run"];
+    assert_refused(&folder, &again, "scenario.toml has been edited");
+    assert!(text(&folder, "run/scenario.toml").contains("20s"));
+    assert!(folder.path("run/summary.json").exists());
+    folder.write("run/scenario.toml", &stored.replace('\n', "\r\n"));
+    succeed(&folder, &again);
+}

@@ -1,10 +1,12 @@
 //! The names under which a run stores the tables that its scenario held in place of files.
 
+use crate::folder::digest;
+
 const DIGITS: usize = 16;
 
-/// The name of the table that has this hexadecimal digest.
-pub fn name_by_digest(digest: &str) -> String {
-    format!("input-{digest:.DIGITS$}.csv")
+/// The name of the table that has this text.
+pub fn name_by_digest(text: &str) -> String {
+    format!("input-{:.DIGITS$}.csv", digest(text))
 }
 
 /// Whether [`name_by_digest`] could have given `name`.

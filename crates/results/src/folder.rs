@@ -5,14 +5,15 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use gridloom_core::RunError;
 use serde::Deserialize;
+use twox_hash::XxHash3_128;
 
 use crate::arrow::BatchWriter;
-use crate::attached::is_attached_name;
+use crate::attached::{is_attached_name, name_by_digest};
 use crate::csv::CsvWriter;
 use crate::parquet::ParquetSink;
 use crate::report::{self, Page};
@@ -24,13 +25,15 @@ const SUMMARY: &str = "summary.json";
 const FILES: [&str; 8] = [
     SUMMARY,
     "timing.json",
-    "scenario.toml",
-    "inputs.json",
+    SCENARIO,
+    INPUTS,
     "charts.json",
     REPORT,
     "packets.pcap",
     "attacks.json",
 ];
+const SCENARIO: &str = "scenario.toml";
+const INPUTS: &str = "inputs.json";
 const REPORT: &str = "report.html";
 const TABLES: [&str; 19] = [
     "messages",
@@ -115,6 +118,9 @@ pub enum FolderError {
     /// An earlier result is an input of this run.
     #[error("{} is an input of this run, and would be replaced; choose another folder", .0.display())]
     Input(PathBuf),
+    /// The user has changed an earlier run's scenario, or a table of it.
+    #[error("{} has been edited since its run wrote it, and would be replaced; move it, or choose another folder", .0.display())]
+    Edited(PathBuf),
     /// It cannot be made or cleared.
     #[error("cannot write to {}: {error}", path.display())]
     Unwritable {
@@ -166,7 +172,9 @@ impl Folder {
         let unwritable = |error| FolderError::Unwritable { path: path.into(), error };
         fs::create_dir_all(path).map_err(unwritable)?;
         let mut options = OpenOptions::new();
-        let manifest = options.read(true).append(true).create(true).open(path.join(MANIFEST));
+        // Windows cannot shorten a file that is open for appending.
+        let manifest =
+            options.read(true).write(true).create(true).truncate(false).open(path.join(MANIFEST));
         let manifest = manifest.map_err(unwritable)?;
         // Some network file systems have no locks, which is no reason to refuse them.
         if let Err(TryLockError::WouldBlock) = manifest.try_lock() {
@@ -196,6 +204,9 @@ impl Folder {
             if !force {
                 return Err(FolderError::Taken(path.into()));
             }
+            if let Some(name) = own.iter().find(|name| is_edited(path, name)) {
+                return Err(FolderError::Edited(path.join(name)));
+            }
         }
         folder.remove(&own).map_err(unwritable)?;
         Ok(folder)
@@ -203,11 +214,18 @@ impl Folder {
 
     /// The files that an earlier run says it wrote.
     fn listed(&mut self) -> io::Result<Vec<String>> {
-        let mut manifest = String::new();
-        (&self.manifest).take(1 << 20).read_to_string(&mut manifest)?;
+        let manifest = self.read_manifest()?;
         // `gridloom report` can add one to a finished folder.
         let report = Page::is_at(&self.path.join(REPORT), report::RUN).then_some(REPORT);
         Ok(manifest.lines().chain(report).map(String::from).chain(self.summarised()).collect())
+    }
+
+    /// On Windows the lock keeps every other handle from reading it, even in this process.
+    fn read_manifest(&mut self) -> io::Result<String> {
+        let mut text = String::new();
+        self.manifest.rewind()?;
+        (&self.manifest).take(1 << 20).read_to_string(&mut text)?;
+        Ok(text)
     }
 
     fn summarised(&self) -> Vec<String> {
@@ -223,6 +241,7 @@ impl Folder {
     }
 
     fn note(&mut self, name: &str) -> io::Result<()> {
+        self.manifest.seek(SeekFrom::End(0))?;
         self.manifest.write_all(format!("{name}\n").as_bytes())
     }
 
@@ -272,6 +291,27 @@ impl Folder {
         file.set_len(parts.iter().map(|part| part.len() as u64).sum())?;
         drop(file);
         fs::rename(partial, self.claim(name)?)
+    }
+}
+
+/// The XXH3-128 of a text, in hexadecimal.
+pub fn digest(text: &str) -> String {
+    format!("{:032x}", XxHash3_128::oneshot(text.as_bytes()))
+}
+
+/// Whether a file that can be run again is no longer as its run wrote it. A checkout may have
+/// changed its line ends.
+fn is_edited(folder: &Path, name: &str) -> bool {
+    let read = |name: &str| {
+        Some(folder.join(name)).filter(|it| it.is_file()).and_then(|it| fs::read(it).ok())
+    };
+    let text = || Some(String::from_utf8_lossy(&read(name)?).replace("\r\n", "\n"));
+    let stored = || serde_json::from_slice::<serde_json::Value>(&read(INPUTS)?).ok();
+    match name {
+        SCENARIO => stored().zip(text()).is_some_and(|(stored, text)| {
+            stored["scenario"].as_str().is_some_and(|written| written != digest(&text))
+        }),
+        _ => is_attached_name(name) && text().is_some_and(|text| name_by_digest(&text) != name),
     }
 }
 
@@ -329,7 +369,7 @@ impl Drop for Folder {
             let _ = self.record_failure(&failure);
         }
         let _ = fs::remove_file(self.partial(SUMMARY));
-        let manifest = fs::read_to_string(self.path.join(MANIFEST)).unwrap_or_default();
+        let manifest = self.read_manifest().unwrap_or_default();
         let summarised = if manifest.is_empty() { Vec::new() } else { self.summarised() };
         let is_accounted_for =
             |name: &str| summarised.iter().any(|it| it == name) || !self.path.join(name).exists();

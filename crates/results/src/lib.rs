@@ -29,7 +29,7 @@ mod upgrade;
 pub use comparison::Comparison;
 pub use csv::write_row as csv_row;
 pub use dates::Start;
-pub use folder::{Folder, FolderError};
+pub use folder::{Folder, FolderError, digest};
 pub use recorder::{GridColumns, RecorderOutput, Recording, RunRecorder, SiteRecord};
 pub use spec::{Every, RecordSpec};
 pub use stored::{Row, StoredError, StoredRun};

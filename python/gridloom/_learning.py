@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import Agent, Context, InputError, Message, Run, Scenario
+from . import Agent, Context, InputError, Message, Run, Scenario, _native
 
 Vector = NDArray[np.float64]
 
@@ -56,10 +56,11 @@ class Loop:
         self,
         scenario: Scenario,
         learners: Mapping[str, Learner],
-        period: float,
+        period: float | str,
         size: int,
         transport: str,
     ) -> None:
+        period = _native.seconds(period) if isinstance(period, str) else period
         has_signals = learners and all(it.observations and it.actions for it in learners.values())
         if not (has_signals and 1e-6 <= period < math.inf):
             raise InputError("there must be observations, actions, and a period of 1 µs or more")
@@ -115,8 +116,8 @@ class Loop:
         for name in filter(values.__contains__, self.learners):
             try:
                 for index, value in enumerate(values[name]):
-                    to = f"{name}/actuator{index}"
-                    self.run.send(f"{name}/controller", to, value, self._size, flow="action")
+                    to, payload = f"{name}/actuator{index}", _stamped(value, self.run.now)
+                    self.run.send(f"{name}/controller", to, payload, self._size, flow="action")
             except InputError as error:
                 # A controller that is down sends nothing, and the episode goes on.
                 if "has crashed or has no power" not in str(error):
@@ -156,6 +157,21 @@ class Loop:
         return {"time_s": self.run.now}
 
 
+def _stamped(value: float, now: float) -> dict[str, float | str]:
+    """The time is text, so that an attacker who falsifies every number changes the value alone."""
+    return {"value": value, "at": f"{now!r} s"}
+
+
+def _news(ctx: Context, message: Message, since: float) -> tuple[float, float] | None:
+    """The value and its time, if that is after `since`. A replay keeps the time of its original."""
+    try:
+        value = float(message.payload["value"])
+        at = float(message.payload["at"].removesuffix(" s"))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None
+    return (value, at) if since < at <= ctx.now and math.isfinite(value) else None
+
+
 class _Controller(Agent):
     def __init__(self, sensors: Mapping[str, Signal]) -> None:
         self.indices = {name: index for index, name in enumerate(sensors)}
@@ -164,8 +180,8 @@ class _Controller(Agent):
 
     def on_message(self, ctx: Context, message: Message) -> None:
         index = self.indices.get(message.sender)
-        if index is not None and message.sent > self.sent[index]:
-            self.values[index], self.sent[index] = message.payload, message.sent
+        if index is not None and (news := _news(ctx, message, since=self.sent[index])):
+            self.values[index], self.sent[index] = news
 
 
 class _Sensor(Agent):
@@ -177,7 +193,7 @@ class _Sensor(Agent):
 
     def on_timer(self, ctx: Context, token: Any) -> None:
         value = ctx.read(self.signal.target, self.signal.quantity)
-        ctx.send(self.controller, value, self.size, flow="observation")
+        ctx.send(self.controller, _stamped(value, ctx.now), self.size, flow="observation")
         self._wait_for(ctx, token + 1)
 
     def _wait_for(self, ctx: Context, period: int) -> None:
@@ -189,6 +205,7 @@ class _Actuator(Agent):
         self.signal, self.sent = signal, 0.0
 
     def on_message(self, ctx: Context, message: Message) -> None:
-        if message.sent > self.sent:
-            self.sent = message.sent
-            ctx.set(self.signal.target, **{self.signal.quantity: message.payload})
+        if news := _news(ctx, message, since=self.sent):
+            value, self.sent = news
+            quantity: dict[str, Any] = {self.signal.quantity: value}
+            ctx.set(self.signal.target, **quantity)

@@ -20,7 +20,7 @@ _NAME = "gym"
 
 
 class NetworkedEnv(gymnasium.Env[Vector, Vector]):
-    """A controller on `node` that acts once in each `period` of seconds.
+    """A controller on `node` that acts once in each `period`, in seconds or as `"1s"`.
 
     A step sends each action as a message to its device, and runs one period. In the middle of the
     period each sensor sends its reading back. Late and lost messages leave the old values in place.
@@ -38,7 +38,7 @@ class NetworkedEnv(gymnasium.Env[Vector, Vector]):
         scenario: Scenario,
         *,
         node: str,
-        period: float,
+        period: float | str,
         observations: Sequence[Signal],
         actions: Sequence[Signal],
         reward: Callable[[Run], float],

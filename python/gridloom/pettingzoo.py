@@ -23,7 +23,7 @@ _Each = dict[str, _T]
 
 
 class NetworkedParallelEnv(ParallelEnv):  # type: ignore[misc]
-    """Several `learners`, by name, that each act once in each `period` of seconds.
+    """Several `learners`, by name, that each act once in each `period`, in seconds or as `"1s"`.
 
     Each has its own node, observations, actions and reward, which work as in
     `gridloom.gym.NetworkedEnv`. They share one grid and one network, and their episodes end
@@ -39,7 +39,7 @@ class NetworkedParallelEnv(ParallelEnv):  # type: ignore[misc]
         self,
         scenario: Scenario,
         *,
-        period: float,
+        period: float | str,
         learners: Mapping[str, Learner],
         size: int = 100,
         transport: str = "udp",

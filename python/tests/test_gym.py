@@ -7,12 +7,12 @@ from gymnasium.utils.env_checker import check_env
 LOAD = Signal("load.675a", "kw", node="675", low=0, high=600)
 
 
-def environment(study):
+def environment(study, period=1.0):
     def reward(run):
         return run.read("load.675a", "kw")
 
     return NetworkedEnv(
-        study, node="control", period=1.0, observations=[LOAD], actions=[LOAD], reward=reward
+        study, node="control", period=period, observations=[LOAD], actions=[LOAD], reward=reward
     )
 
 
@@ -56,3 +56,22 @@ def test_an_episode_outlasts_its_controller_and_is_truncated_at_the_end(study):
     env.reset(seed=1)
     steps = [env.step(np.zeros(1))[1:4] for _ in range(9)]
     assert steps == [(485, False, False)] * 8 + [(485, False, True)]
+
+
+def attacked(study, **attack):
+    study.set("network.ideal.delay", "20ms")
+    study.set("event", [{"compromise": {"node": "control", **attack}}])
+    env = environment(study, period="1s")
+    env.reset(seed=1)
+    steps = [env.step(np.array([level])) for level in (-0.5, 0.0, 0.5)]
+    return [(*step[0].tolist(), step[1]) for step in steps]
+
+
+def test_a_replayed_reading_or_action_is_no_news(study):
+    # Each copy comes after the next message of its sender.
+    assert attacked(study, replay="1200ms") == [(kw, 0.5, kw) for kw in (150, 300, 450)]
+
+
+def test_falsifying_every_number_leaves_the_times_alone(study):
+    seen = attacked(study, falsify={"field": "*", "scale": 0.5})
+    assert seen == [(kw / 4, 0.5, kw / 2) for kw in (150, 300, 450)]

@@ -40,6 +40,12 @@ fn main(py: Python<'_>, args: Vec<OsString>) -> u8 {
     py.detach(|| gridloom::cli::main(args))
 }
 
+/// The seconds in a time such as `"20ms"`.
+#[pyfunction]
+fn seconds(time: &Bound<'_, PyAny>) -> PyResult<f64> {
+    Ok(values::to_time(time)?.secs_f64())
+}
+
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     gridloom::python::install(gridloom::python::Interpreter {
@@ -76,5 +82,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(faults::fault_study, module)?)?;
     module.add_function(wrap_pyfunction!(tables::attach_table, module)?)?;
     module.add_function(wrap_pyfunction!(tables::drop_unused_tables, module)?)?;
+    module.add_function(wrap_pyfunction!(seconds, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -13,6 +13,17 @@ fn main() {
         hash(&folder, &mut hasher);
     }
     println!("cargo::rustc-env=GRIDLOOM_SOURCES={:016x}", hasher.finish());
+    reserve_stack();
+}
+
+/// The main thread has 1 MB of stack on Windows, and 8 MB on the other systems.
+fn reserve_stack() {
+    let target = ["OS", "ENV"].map(|it| std::env::var(format!("CARGO_CFG_TARGET_{it}")));
+    match target.each_ref().map(|it| it.as_deref().unwrap_or_default()) {
+        ["windows", "msvc"] => println!("cargo::rustc-link-arg-bins=/STACK:8388608"),
+        ["windows", _] => println!("cargo::rustc-link-arg-bins=-Wl,--stack,8388608"),
+        _ => {}
+    }
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -29,7 +29,7 @@ pub(crate) struct Roots {
 impl Roots {
     pub fn new(project: &Path) -> Roots {
         let whole = absolute(project);
-        let real_project = whole.canonicalize().unwrap_or_else(|_| whole.clone());
+        let real_project = real(&whole).unwrap_or_else(|_| whole.clone());
         Roots { folders: vec![whole], real_project, typed_project: project.into() }
     }
 
@@ -95,13 +95,29 @@ pub(crate) fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path).components().collect()
 }
 
+/// The path with its links followed, in the form that users and other programs write.
+pub(crate) fn real(path: &Path) -> std::io::Result<PathBuf> {
+    let real = path.canonicalize()?;
+    Ok(real.to_str().and_then(without_verbatim_prefix).map_or(real, PathBuf::from))
+}
+
+/// Windows gives `\\?\C:\a` for `C:\a`, and takes no forward slash and no `..` after that.
+fn without_verbatim_prefix(path: &str) -> Option<String> {
+    let rest = path.strip_prefix(r"\\?\")?;
+    match rest.strip_prefix(r"UNC\") {
+        Some(share) => Some(format!(r"\\{share}")),
+        None => (rest.get(1..2) == Some(":")).then(|| rest.into()),
+    }
+}
+
 /// What follows `folder` in `path`, with forward slashes, unless that would name the home folder.
 fn way(folder: &Path, path: &Path) -> Option<String> {
     let parts: Vec<Component<'_>> = path.strip_prefix(folder).ok()?.components().collect();
     let home = std::env::home_dir().unwrap_or_default();
     let is_home = |at: usize| {
         let reached = || folder.join(PathBuf::from_iter(&parts[..=at])).canonicalize().ok();
-        home.file_name() == Some(parts[at].as_os_str()) && reached() == home.canonicalize().ok()
+        let has_name = home.file_name().is_some_and(|it| it.eq_ignore_ascii_case(parts[at]));
+        has_name && reached() == home.canonicalize().ok()
     };
     if (0..parts.len()).any(is_home) {
         return None;
@@ -117,5 +133,22 @@ pub(crate) fn map_strings(value: &mut toml::Value, change: &mut dyn FnMut(&str) 
         toml::Value::Array(items) => items.iter_mut().for_each(|it| map_strings(it, change)),
         toml::Value::Table(table) => table.iter_mut().for_each(|(_, it)| map_strings(it, change)),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drive_and_a_share_lose_the_verbatim_prefix_and_a_volume_keeps_it() {
+        for (path, plain) in [
+            (r"\\?\C:\grids\a.dss", Some(r"C:\grids\a.dss")),
+            (r"\\?\UNC\server\share\a.dss", Some(r"\\server\share\a.dss")),
+            (r"\\?\Volume{1}\a.dss", None),
+            ("/grids/a.dss", None),
+        ] {
+            assert_eq!(without_verbatim_prefix(path).as_deref(), plain);
+        }
     }
 }

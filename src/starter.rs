@@ -3,10 +3,11 @@
 mod orders;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use self::orders::Orders;
 use crate::examples::write_new_files;
+use crate::paths::real;
 use crate::{InputError, Scenario};
 
 const STUDY: &str = include_str!("starter/study.toml");
@@ -48,7 +49,7 @@ impl Starter {
         let has_lengths = grid.inventory().devices.iter().any(|device| device.length_m.is_some())
             && can_place_radios(&scenario);
         let orders = Orders::for_grid(&scenario, grid)?;
-        let feeder = feeder.canonicalize().map_err(InputError::plain)?;
+        let feeder = real(feeder).map_err(InputError::plain)?;
         Ok(Starter { feeder, orders, has_lengths })
     }
 
@@ -56,7 +57,7 @@ impl Starter {
     /// that is, since a feeder may have many files.
     pub fn write_to(&self, folder: &Path) -> io::Result<()> {
         std::fs::create_dir_all(folder)?;
-        let mut files = vec![("study.toml", self.study(&folder.canonicalize()?))];
+        let mut files = vec![("study.toml", self.study(&real(folder)?))];
         files.extend(VARIANTS.map(|(name, technology, about)| {
             let text = format!(
                 "# The study over {about}. Every key that is not here comes from study.toml.\n\
@@ -98,7 +99,7 @@ impl Starter {
         let mut near = folder.ancestors().zip(["", "../"]);
         let relative = near
             .find_map(|(base, up)| Some(Path::new(up).join(self.feeder.strip_prefix(base).ok()?)));
-        relative.as_ref().unwrap_or(&self.feeder).display().to_string()
+        relative.as_ref().unwrap_or(&self.feeder).to_string_lossy().replace(MAIN_SEPARATOR, "/")
     }
 }
 

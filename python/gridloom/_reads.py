@@ -18,7 +18,7 @@ _OPENING = {"open", "sqlite3.connect"}
 _LISTING = {"os.listdir", "os.scandir"}
 _OTHER_PROGRAMS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "socket.connect"}
 _EVENTS = _OPENING | _LISTING | _OTHER_PROGRAMS
-_DEVICES = ("/dev/", "/proc/", "/sys/")
+_DEVICES = ("/dev/", "/proc/", "/sys/", "\\\\.\\")
 
 _watching: dict[int, Reads] = {}
 """By thread."""

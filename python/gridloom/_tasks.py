@@ -71,14 +71,16 @@ class ShippedTask(Task):
 
     def run(self, trials: list[str]) -> list[str | None]:
         self._check_build()
-        with tempfile.TemporaryDirectory(prefix="gridloom-") as mirror:
+        with tempfile.TemporaryDirectory(prefix="gridloom-") as folder:
+            # On macOS the temporary folder lies behind a link, which an agent may follow.
+            mirror = os.path.realpath(folder)
             self._unpack(mirror)
             runner = _native.Trials(_native.Scenario.unpack(self.scenario, mirror))
             return [self._run_in(mirror, runner, trial) for trial in trials]
 
     def _unpack(self, mirror: str) -> None:
         for name, contents in (dict.fromkeys(self.left_behind) | self.files).items():
-            path = Path(mirror, *Path(name).parts[1:])
+            path = _mirrored(mirror, name)
             if not Path(os.path.normpath(path)).is_relative_to(mirror):
                 raise ValueError(f"{name} leads above the root of the file system")
             os.makedirs(path.parent, exist_ok=True)
@@ -101,12 +103,14 @@ class ShippedTask(Task):
             if is_read and Path(name).read_bytes() != self.files[name]:
                 raise RuntimeError(f"{name} is not the same on a worker; name it by relative path")
         result["read"] = {}
+        # A file may be on another drive than the mirror.
+        originals = {_mirrored(mirror, it): it for it in (*sent, *self.left_behind)}
         for path, name in reads.files.items():
             if path.is_relative_to(mirror):
-                name = str(Path(path.anchor, path.relative_to(mirror)))
+                name = originals.get(path) or str(Path(path.anchor, path.relative_to(mirror)))
                 if name in sent:
                     continue
-            elif name.startswith(_SYSTEM_FOLDERS) or (os.path.isabs(name) and "/." in name):
+            elif name.startswith(_SYSTEM_FOLDERS) or (os.path.isabs(name) and f"{os.sep}." in name):
                 continue
             result["read"][name] = _digest(path)
         return json.dumps(result)
@@ -124,6 +128,10 @@ class ShippedTask(Task):
             why = f"{Path(missed[0]).name} was not shipped to the worker; {_ADVICE}"
             result |= {"error": why, "bad_input": False, "figures": {}}
         return json.dumps(result)
+
+
+def _mirrored(mirror: str, name: str) -> Path:
+    return Path(mirror, *Path(name).parts[1:])
 
 
 def files_below(folders: Iterable[Path]) -> list[str]:

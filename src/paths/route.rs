@@ -1,7 +1,7 @@
 //! Where a folder or file was, in a form that names nothing on the way to it.
 
 use std::ffi::OsStr;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
@@ -19,6 +19,9 @@ pub(crate) struct Route {
     shared: usize,
     /// How far that folder is below the last that they share.
     up: usize,
+    /// The letter of its drive, on Windows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    drive: Option<char>,
 }
 
 impl Route {
@@ -27,7 +30,14 @@ impl Route {
         let is_step =
             |part: &Component<'_>| !matches!(part, Component::Prefix(_) | Component::RootDir);
         let steps = path.components().filter(is_step).map(|part| digest(part.as_os_str()));
-        Route { steps: steps.collect(), shared: 0, up: 0 }
+        let drive = match path.components().next() {
+            Some(Component::Prefix(prefix)) => match prefix.kind() {
+                Prefix::Disk(letter) | Prefix::VerbatimDisk(letter) => Some(letter.into()),
+                _ => None,
+            },
+            _ => None,
+        };
+        Route { steps: steps.collect(), shared: 0, up: 0, drive }
     }
 
     /// The route from a folder of `results` to `path`, which holds when both are moved together.
@@ -41,12 +51,19 @@ impl Route {
     /// Where it leads from the folder of `results`.
     pub fn follow_from(&self, results: &Path) -> Vec<PathBuf> {
         let (start, steps) = (results.ancestors().nth(self.up), self.steps.get(self.shared..));
-        start.zip(steps).map(|(start, steps)| descend(start, steps)).unwrap_or_default()
+        match start.zip(steps) {
+            Some((start, steps)) => descend(start, steps),
+            // Two drives have no folder in common.
+            None if self.drive.is_some() => self.follow_from_root(results),
+            None => Vec::new(),
+        }
     }
 
-    /// Where it leads from the root of the file system that holds `near`.
+    /// Where it leads from the root of its drive, or else of the file system that holds `near`.
     pub fn follow_from_root(&self, near: &Path) -> Vec<PathBuf> {
-        descend(near.ancestors().last().unwrap_or(near), &self.steps)
+        let drive =
+            self.drive.filter(|_| cfg!(windows)).map(|it| PathBuf::from(format!("{it}:\\")));
+        descend(drive.as_deref().or(near.ancestors().last()).unwrap_or(near), &self.steps)
     }
 
     /// Where its last steps lead from `folder`, the longest match first.

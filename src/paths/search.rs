@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gridloom_results::StoredRun;
 use serde::Deserialize;
 
-use super::{Route, absolute, placeholder};
+use super::{Route, absolute, placeholder, real};
 use crate::run::inputs::{Input, Inputs, of_file};
 
 /// A damaged or forged folder gets no more searches than these.
@@ -35,7 +35,7 @@ impl Located {
     pub fn find(results: &Path, format: u32, given: &[PathBuf]) -> Located {
         let inputs: Option<Inputs> = StoredRun::read_in(results, Inputs::FILE).ok().flatten();
         let files = inputs.map(|inputs| inputs.files).unwrap_or_default();
-        let real = absolute(results).canonicalize().unwrap_or_else(|_| absolute(results));
+        let real = real(results).unwrap_or_else(|_| absolute(results));
         let search = Search { results: &real, linked: &absolute(results), given };
         let mut located = if format == 1 { search.format_1(&files) } else { search.all(&files) };
         let path = |file: &Input| located.project.join(located.resolve(&file.path));

@@ -30,7 +30,7 @@ pub(super) fn replace_paths(
         let rest = &text[start..];
         let is_prefix = |it: &&&str| {
             let ends = |c: char| is_separator(c) || is_delimiter(c);
-            rest.strip_prefix(**it).is_some_and(|after| after.chars().next().is_none_or(ends))
+            after_path(rest, it).is_some_and(|after| after.chars().next().is_none_or(ends))
         };
         let prefix = known.iter().filter(is_prefix).map(|it| it.len()).max();
         // A drive's colon does not end its path.
@@ -44,6 +44,19 @@ pub(super) fn replace_paths(
         }
     }
     replaced + &text[done..]
+}
+
+/// What follows `path` in a `text` that begins with it. Windows takes either slash, and like macOS any
+/// letter case.
+fn after_path<'a>(text: &'a str, path: &str) -> Option<&'a str> {
+    let ignores_case = cfg!(any(windows, target_os = "macos"));
+    let (start, after) = text.split_at_checked(path.len())?;
+    let is_same = |(a, b): (char, char)| {
+        a == b
+            || (is_separator(a) && is_separator(b))
+            || (ignores_case && a.eq_ignore_ascii_case(&b))
+    };
+    start.chars().zip(path.chars()).all(is_same).then_some(after)
 }
 
 /// A name such as HELICS's `/fed/topic` is no path, since it begins with no folder of this machine.

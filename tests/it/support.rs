@@ -61,6 +61,7 @@ impl Scratch {
     }
 
     /// The command under a shell's `ulimit` options, such as `-v 2000000 -t 10`.
+    #[cfg(unix)]
     pub fn capped(&self, limits: &str, args: &[&str]) -> Command {
         let limits: String =
             limits.split('-').skip(1).map(|it| format!("ulimit -{it}; ")).collect();

@@ -1,6 +1,7 @@
 //! What every bridge needs of another program: to find it, start it, talk to it and end it.
 
 mod connection;
+mod library;
 mod process;
 #[cfg(test)]
 mod tests;
@@ -10,8 +11,12 @@ use std::time::{Duration, Instant};
 
 pub use connection::{Connection, WaitLimit};
 pub use gridloom_core::PeerError;
+pub(crate) use library::load_library;
 use process::Process;
 pub(crate) use wheel::wheel_library;
+
+/// On Windows a virtual environment has no `python3`.
+pub(crate) const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
 /// Asks until there is an answer or the time is up. Only starting and ending wait this way, since
 /// `accept` and `wait` take no time-out; an exchange blocks on its socket.

@@ -144,9 +144,7 @@ impl Api {
     /// The library is never unloaded, since its threads may outlive a run.
     pub fn load(path: &Path) -> Result<&'static Api, String> {
         // SAFETY: the user has named this library to be run.
-        let library = unsafe { Library::new(path) }.map_err(|error| {
-            std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string)
-        })?;
+        let library = unsafe { crate::peer::load_library(path) }?;
         let api = Api::find_in(&library)?;
         Box::leak(Box::new(library));
         match api.version() {

@@ -139,10 +139,8 @@ impl OpenDss {
     /// An error continues a sentence that begins with the path.
     pub fn load(path: &Path) -> Result<Self, String> {
         // SAFETY: the scenario names this library as the one to run.
-        let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
-            let cause = std::error::Error::source(&error).unwrap_or(&error);
-            format!("cannot be loaded: {cause}")
-        })?;
+        let library = unsafe { crate::peer::load_library(path) }
+            .map_err(|cause| format!("cannot be loaded: {cause}"))?;
         let calls = Calls::find(Box::leak(Box::new(library)))?;
         let context = unsafe { (calls.prime)() };
         unsafe { (calls.start)(context, 0) };
@@ -392,5 +390,5 @@ pub fn in_a_copy(work: impl FnOnce()) -> Result<(), String> {
 
 #[cfg(not(unix))]
 pub fn in_a_copy(_work: impl FnOnce()) -> Result<(), String> {
-    Err("a value cannot be read between a change and its solve on this system".into())
+    Err("on Windows, OpenDSS cannot give a value between a change and its solve; use the native engine".into())
 }

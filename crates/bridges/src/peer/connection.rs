@@ -132,7 +132,9 @@ impl Connection {
             stream.set_nonblocking(false)?;
             stream.set_nodelay(true)?;
             stream.set_read_timeout(Some(POLL_INTERVAL))?;
-            stream.set_write_timeout(Some(POLL_INTERVAL))?;
+            // Windows does not tell how much of a write that timed out was sent.
+            let patience = if cfg!(windows) { wait_limit.timeout } else { Duration::ZERO };
+            stream.set_write_timeout(Some(patience.max(POLL_INTERVAL)))?;
             Ok(BufReader::new(stream))
         };
         let stream = stream
@@ -182,7 +184,7 @@ impl Connection {
     pub fn receive(&mut self) -> Result<&[u8], PeerError> {
         let began = Instant::now();
         self.frame.resize(4, 0);
-        self.transfer(began, "answer", Read::read)?;
+        self.transfer(began, "answer", read)?;
         let length = u32::from_be_bytes(self.frame[..].try_into().expect("4 bytes")) as usize;
         if length > LARGEST_FRAME {
             let cause =
@@ -190,7 +192,7 @@ impl Connection {
             return Err(self.fail(cause));
         }
         self.frame.resize(length, 0);
-        self.transfer(began, "answer", Read::read)?;
+        self.transfer(began, "answer", read)?;
         Ok(&self.frame)
     }
 
@@ -246,6 +248,14 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+/// On Windows a read that times out may lose what arrives at that moment, and a peek cannot.
+fn read(stream: &mut BufReader<TcpStream>, into: &mut [u8]) -> io::Result<usize> {
+    if cfg!(windows) && stream.buffer().is_empty() {
+        stream.get_ref().peek(&mut [0])?;
+    }
+    stream.read(into)
 }
 
 fn is_transient(error: &io::Error) -> bool {

@@ -11,8 +11,12 @@ use super::poll;
 /// How much of a process's output is kept, from the end.
 const KEPT_BYTES: usize = 2000;
 
-/// A running program. It ends, with whatever it has started in turn, when it is dropped or when
-/// this process ends in any way.
+/// Spares a peer the console's Ctrl-C, so that the run can end in order.
+#[cfg(windows)]
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+/// A running program. It ends when it is dropped. On Unix so does whatever it has started in turn,
+/// and also when this process ends in any way.
 pub struct Process {
     child: Child,
     #[cfg(unix)]
@@ -27,6 +31,11 @@ impl Process {
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         #[cfg(unix)]
         let _group = Group::around(&mut command)?;
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(
+            &mut command,
+            CREATE_NEW_PROCESS_GROUP,
+        );
         let child = command.spawn()?;
         let (keep, output) = mpsc::channel();
         std::thread::spawn(move || keep.send(tail(reader)));

@@ -1,12 +1,10 @@
 //! Shared libraries that come in Python wheels.
 
-use std::env::consts::{DLL_EXTENSION, DLL_PREFIX};
+use std::env::consts::DLL_EXTENSION;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::PeerError;
-
-const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+use super::{PYTHON, PeerError};
 
 /// Prints the files of an installed distribution without importing it. The working folder leaves
 /// the search path first, so that no file beside a scenario is run as a module.
@@ -28,7 +26,8 @@ pub fn wheel_library(distribution: &str, stem: &str) -> Result<PathBuf, PeerErro
     })?;
     let is_wanted = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let rest = name.strip_prefix(DLL_PREFIX).and_then(|name| name.strip_prefix(stem));
+        // On Windows it depends on the compiler whether a name has this prefix.
+        let rest = name.strip_prefix("lib").unwrap_or(&name).strip_prefix(stem);
         rest.is_some_and(|rest| {
             rest.starts_with(['.', '-']) && rest.split('.').any(|part| part == DLL_EXTENSION)
         })

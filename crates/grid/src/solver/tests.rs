@@ -97,9 +97,9 @@ fn inputs<'a>(state: &'a CircuitState, demands: &'a PerElement<Demand>) -> Input
 #[test]
 fn every_vector_width_gives_the_same_bits() {
     let best = Level::new();
-    let mut levels = vec![Level::baseline(), best];
+    let levels = [Level::baseline(), best];
     #[cfg(target_arch = "x86_64")]
-    levels.extend(best.as_avx2().map(Level::Avx2));
+    let levels = levels.into_iter().chain(best.as_avx2().map(Level::Avx2));
     let runs = levels.into_iter().map(|simd| {
         let state = CircuitState::new(chain());
         let load = |kw: f64| Demand { va: Complex64::new(kw, 0.4 * kw) * 1e3, fixed_var: 0.0 };

@@ -51,6 +51,8 @@ pub fn reach(
         _ => return Err(key.error("give one of `class`, `command` and `address`")),
     };
     let folder = key.at("folder", std::path::absolute(folder))?;
+    // The default is stored with the results, and must run on every system.
+    let python = if python == "python3" { crate::peer::PYTHON } else { python };
     let command = |address: SocketAddr| {
         let filled =
             |word: &str| word.replace(ADDRESS, &address.to_string()).replace(PYTHON, python);

@@ -17,6 +17,7 @@ mod reading;
 mod relays;
 mod rest;
 mod sleep;
+mod stability;
 mod stepping;
 mod unit;
 

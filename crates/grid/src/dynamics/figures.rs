@@ -29,6 +29,8 @@ pub struct DynamicFigures {
     pub loads_shed: u64,
     pub collapses: u64,
     pub steps: u64,
+    /// How far the largest swing that was slept through could have gone: its imbalance times its droop.
+    pub skipped_hz: f64,
 }
 
 impl DynamicFigures {
@@ -53,17 +55,25 @@ impl DynamicFigures {
             loads_shed: self.loads_shed + other.loads_shed,
             collapses: self.collapses + other.collapses,
             steps: self.steps + other.steps,
+            skipped_hz: self.skipped_hz.max(other.skipped_hz),
         }
+    }
+
+    /// Whether a swing that was skipped may have been larger than all that were followed.
+    pub fn lacks_extremes(&self) -> bool {
+        self.highest.zip(self.lowest).is_some_and(|(high, low)| high.0 - low.0 < self.skipped_hz)
     }
 
     pub fn write(&self, json: &mut MetricValues) {
         let if_any = |value: f64| self.lowest.map(|_| value);
+        let [lowest, highest] =
+            [self.lowest, self.highest].map(|it| it.filter(|_| !self.lacks_extremes()));
         let values = [
-            ("frequency_min_hz", self.lowest.map(|it| it.0)),
-            ("frequency_min_time_s", self.lowest.map(|it| it.1.secs_f64())),
-            ("frequency_max_hz", self.highest.map(|it| it.0)),
-            ("frequency_max_time_s", self.highest.map(|it| it.1.secs_f64())),
-            ("rocof_max_hz_per_s", if_any(self.rocof)),
+            ("frequency_min_hz", lowest.map(|it| it.0)),
+            ("frequency_min_time_s", lowest.map(|it| it.1.secs_f64())),
+            ("frequency_max_hz", highest.map(|it| it.0)),
+            ("frequency_max_time_s", highest.map(|it| it.1.secs_f64())),
+            ("rocof_max_hz_per_s", lowest.map(|_| self.rocof)),
             ("frequency_outside_s", if_any(self.outside_s)),
             ("sharing_error", self.sharing_error),
         ];

@@ -1,5 +1,7 @@
 //! Being at rest: starting there, finding it again, and staying there through small changes.
 
+use std::cell::Cell;
+
 use gridloom_core::Time;
 use gridloom_core::grid::SolveError;
 use num_complex::Complex64;
@@ -8,6 +10,7 @@ use super::Dynamics;
 use super::meter::rotation_of;
 use super::model::{Orders, Terminal, UnitRole, wrapped};
 use super::rest::{Goal, SteadyState};
+use super::stability::is_unstable;
 use super::stepping::FIRST_STEP;
 use crate::equipment::Equipment;
 use crate::solver::{Solver, magnitude};
@@ -103,6 +106,13 @@ impl Dynamics {
         equations.start_meters(&mut self.states, solver);
         (self.is_started, self.changes_seen) = (true, equipment.changes.count);
         self.wake(equipment.clock.now, solver);
+        if self.notes.is_empty() && is_unstable(&self.equations, &self.states, solver) {
+            let why =
+                "is on a feeder whose first steady state is unstable, so any disturbance grows";
+            self.notes
+                .extend(self.equations.running().map(|(_, it)| (it.site.id, why.into())).take(1));
+            self.spec.sleep = false;
+        }
         if !(self.spec.sleep && self.notes.is_empty() && self.try_to_sleep(solver)) {
             self.equations.solve(&self.states, (solver, equipment.state()), &mut self.axes)?;
         }
@@ -246,8 +256,14 @@ impl Dynamics {
                 .all(|((index, _), it)| magnitude(equations.power(solver, index) - it) <= most)
         };
         steady.begin(equations, &self.states, std::iter::empty());
+        let swing_pu = Cell::new(0.0_f64);
         let are_balanced = |gaps: &[f64]| {
             equations.running().zip(gaps.chunks(2)).all(|((_, unit), gap)| {
+                if let UnitRole::Forming { droop } = unit.role
+                    && gap[0].abs() > NEAR * self.spec.tolerance
+                {
+                    swing_pu.set(swing_pu.get().max(droop * gap[0].abs()));
+                }
                 gap[0].abs() <= most || (unit.role == UnitRole::Following && !is_ordered)
             })
         };
@@ -260,6 +276,8 @@ impl Dynamics {
         if is_small {
             steady.finish(equations, solver);
             self.states.clone_from(&steady.states);
+            let skipped_hz = &mut self.record.figures.skipped_hz;
+            *skipped_hz = skipped_hz.max(swing_pu.get() * equations.hertz(0.0));
         }
         is_small
     }

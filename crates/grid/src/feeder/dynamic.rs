@@ -10,6 +10,9 @@ use crate::reading::{Across, DynamicInput, DynamicReading};
 /// While only the angles of an island at rest move, watches look this far ahead at a time.
 const TURNING_LOOK: Time = Time::from_millis(50);
 
+const SKIPPED: &str = "the extremes of frequency are unknown, since the feeder slept through its largest \
+    swings; `grid.dynamics.wake_above = 0` follows them all";
+
 impl Feeder {
     pub fn dynamics(&self) -> Option<&Dynamics> {
         Some(&self.engine.dynamic()?.dynamics)
@@ -97,9 +100,12 @@ impl Feeder {
         let waiting = self.dynamics().into_iter().flat_map(|dynamics| &dynamics.synchronisers);
         let waiting = waiting.filter(|it| it.is_looking(self.equipment.clock.now));
         let why = "was still open at the end: its two sides never met the synchroniser's `slip`, `angle` and `voltage` at once";
+        let skipped =
+            self.dynamic_figures(self.equipment.clock.now).filter(DynamicFigures::lacks_extremes);
         let all = notes
             .map(|(unit, what)| (*unit, what.as_str()))
             .chain(waiting.map(move |it| (it.switch, why)));
         all.map(move |(id, what)| format!("`{feeder}{}` {what}", self.circuit().full_name(id)))
+            .chain(skipped.map(|_| SKIPPED.into()))
     }
 }

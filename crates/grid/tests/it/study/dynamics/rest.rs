@@ -94,3 +94,36 @@ fn the_figures_follow_a_fall_through_one_lag() {
         );
     }
 }
+
+#[test]
+fn a_swing_that_was_slept_through_does_not_pass_for_none() {
+    let lowest = |table: &str, kw: f64| {
+        let mut rig = town("", &format!("{DROOP}{table}"));
+        rig.run_to(1.0).set("kw:generator.g", kw);
+        rig.run_to(10.0).figures()["frequency_min_hz"].as_f64()
+    };
+    assert_eq!(lowest("", 400.0), Some(60.0));
+    assert_eq!(lowest("", 395.0), None);
+    // The order lowers the droop line by 1 % of 0.005 at once.
+    let followed = lowest("[dynamics]\nwake_above = 0", 395.0).unwrap();
+    assert!((followed - (60.0 - 0.003)).abs() < 1e-5, "{followed}");
+}
+
+/// At the rotor's own frequency the governor's two lags turn a stiff droop into negative damping.
+#[test]
+fn a_feeder_does_not_sleep_in_an_unstable_state() {
+    for (droop, is_stable) in [(0.05, true), (0.001, false)] {
+        let table = format!("{MACHINE}droop = {droop}\n");
+        let swing = |more: &str| {
+            let mut rig = town("", &format!("{table}{more}"));
+            rig.run_to(1.0).set("kw:generator.g", 400.1);
+            (400..410)
+                .map(|k| (rig.run_to(k as f64 / 10.0).read("kw:generator.g") - 400.1).abs())
+                .fold(0.0, f64::max)
+        };
+        for more in ["", "[dynamics]\nsleep = false"] {
+            assert_eq!(swing(more) < 0.1, is_stable, "{droop} {more}: {}", swing(more));
+        }
+        assert_eq!(town("", &table).is_asleep(), is_stable);
+    }
+}

@@ -15,7 +15,7 @@ SHAPES = 16
 MINUTES = 1440
 SUBSTATIONS = 4
 
-AS_OPENDSS = {"initial_controls": "snapshot", "shapes": "daily"}
+AS_OPENDSS = {"initial_controls": "snapshot", "shapes": "daily", "ramp_step": "1min"}
 """The keys of `[grid]` with which a run starts and goes on as OpenDSS's own daily series does."""
 
 

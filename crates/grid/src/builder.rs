@@ -359,7 +359,7 @@ impl FeederBuilder {
             shapes: shapes.kind,
             tolerance: spec.tolerance,
             start: spec.start.unwrap_or(shapes.start),
-            ramp_step: spec.ramp_step,
+            ramp_step: spec.ramp_step_for(&self.circuit),
             grid_forming: self.formers.clone(),
             ..EngineOptions::default()
         };

@@ -17,7 +17,7 @@ pub use dynamics::*;
 pub use protection::*;
 pub use sensor::*;
 
-use crate::circuit::ShapeKind;
+use crate::circuit::{Circuit, ShapeKind};
 use crate::options::{ControlMode, EngineOptions};
 
 /// The feeders, what the scenario adds to them, and how they are solved.
@@ -46,8 +46,9 @@ pub struct GridSpec {
     /// By default at the scenario's `start`, or else at midnight.
     pub start: Option<Time>,
     /// The step in which the feeder's own ramps are followed: shapes with irregular hours,
-    /// storage schedules, and the means, lags and rate limits of inverter controls.
-    pub ramp_step: Time,
+    /// storage schedules, and the means, lags and rate limits of inverter controls. By default a
+    /// minute, or a tenth of the shortest such time if that is less, but at least a second.
+    pub ramp_step: Option<Time>,
     /// The lowest and the highest acceptable voltage, in per unit.
     pub voltage_limits: [f64; 2],
     /// Whether a line with no stated rating has OpenDSS's 400 A, and such a transformer its 1,000 kVA.
@@ -113,7 +114,7 @@ pub struct GridSpec {
 
 impl Default for GridSpec {
     fn default() -> Self {
-        let EngineOptions { tolerance, ramp_step, .. } = Default::default();
+        let EngineOptions { tolerance, .. } = Default::default();
         GridSpec {
             feeder: None,
             feeders: Vec::new(),
@@ -124,7 +125,7 @@ impl Default for GridSpec {
             shapes: None,
             tolerance,
             start: None,
-            ramp_step,
+            ramp_step: None,
             // ANSI C84.1 range A, and EN 50160.
             voltage_limits: [0.95, 1.05],
             assume_ratings: false,
@@ -165,7 +166,7 @@ impl GridSpec {
         let [low, high] = self.voltage_limits;
         let rules = [
             ("tolerance", (1e-12..=1e-2).contains(&self.tolerance), "be from 1e-12 to 0.01"),
-            ("ramp_step", self.ramp_step > Time::ZERO, "be longer than zero"),
+            ("ramp_step", self.ramp_step != Some(Time::ZERO), "be longer than zero"),
             (
                 "voltage_limits",
                 0.0 <= low && low < high && high <= 2.0,
@@ -178,6 +179,16 @@ impl GridSpec {
         let waits = self.opendss.timeout > Time::ZERO;
         diagnostics.keep(key.field("opendss").require("timeout", waits, "be longer than zero"));
         diagnostics.or(())
+    }
+
+    /// Inverter controls move their memory once in each step, so the step must be well within their times.
+    pub(crate) fn ramp_step_for(&self, circuit: &Circuit) -> Time {
+        self.ramp_step.unwrap_or_else(|| {
+            let times_s = circuit.inverter_controls.iter().flat_map(|it| it.memory_times_s());
+            let steps = times_s
+                .map(|seconds| Time::from_secs_f64((seconds / 10.0).clamp(1.0, 1e6).floor()));
+            steps.fold(EngineOptions::default().ramp_step, Time::min)
+        })
     }
 }
 

@@ -68,7 +68,7 @@ impl GridBuilder<'_> {
             &spec.ride_through,
             key.field("ride_through"),
             diagnostics,
-            |own, table, key| own.add_ride_through(table, spec.ramp_step, key),
+            |own, table, key| own.add_ride_through(table, spec, key),
         );
         self.add_each(&spec.failures, key.field("failures"), diagnostics, Self::add_failures);
     }

@@ -13,7 +13,7 @@ use crate::circuit::{
 use crate::failures::{FailureModel, FaultMix};
 use crate::protection::{RideThrough, RideThroughSettings};
 use crate::spec::{
-    CurveSpec, DirectionSpec, FailuresSpec, RelaySpec, RideThroughSpec, VoltageStepSpec,
+    CurveSpec, DirectionSpec, FailuresSpec, GridSpec, RelaySpec, RideThroughSpec, VoltageStepSpec,
     require_all,
 };
 
@@ -262,11 +262,10 @@ impl GridBuilder<'_> {
     pub(super) fn add_ride_through(
         &mut self,
         spec: &RideThroughSpec,
-        ramp_step: Time,
+        grid: &GridSpec,
         key: &Key,
     ) -> Result<(), Diagnostics> {
         let RideThroughSpec { category, return_delay, return_ramp, .. } = *spec;
-        let settings = RideThroughSettings { category, return_delay, return_ramp, ramp_step };
         let kind = "a PV system, a store or a generator";
         for (feeder, unit) in
             key.at("device", self.elements(&spec.device, ElementId::is_generation, kind))?
@@ -278,6 +277,8 @@ impl GridBuilder<'_> {
                     format!("`{name}` carries islands, so it cannot trip when the grid is lost");
                 return Err(key.field("device").error(why).into());
             }
+            let ramp_step = grid.ramp_step_for(&builder.circuit);
+            let settings = RideThroughSettings { category, return_delay, return_ramp, ramp_step };
             builder.ride_through.insert(unit, RideThrough::new(unit, settings));
         }
         Ok(())

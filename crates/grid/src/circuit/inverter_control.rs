@@ -202,6 +202,20 @@ impl InverterControl {
             || self.adaptive().is_some_and(|droop| droop.prefers_vars)
     }
 
+    /// The time constants and windows of its memory, and the time of a full ramp at its rate limit.
+    pub(crate) fn memory_times_s(&self) -> impl Iterator<Item = f64> {
+        let times_s = [
+            (self.curve_voltage != CurveVoltage::Present).then_some(self.window_s),
+            self.dynamic_current.as_ref().map(|it| it.window_s),
+            self.adaptive().map(|it| it.reference_tau_s),
+            self.rate_limit.map(|limit| match limit {
+                RateLimit::LowPass(seconds) => seconds,
+                RateLimit::Ramp(per_second) => 1.0 / per_second,
+            }),
+        ];
+        times_s.into_iter().flatten().filter(|&seconds| seconds > 0.0 && self.has_memory())
+    }
+
     /// Whether it acts, and what it does depends on earlier steps.
     pub fn has_memory(&self) -> bool {
         let remembers = self.hysteresis_pu != 0.0

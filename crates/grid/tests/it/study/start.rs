@@ -74,7 +74,7 @@ fn in_an_island_a_regulator_moves_only_if_that_moves_what_it_measures() {
         let store = format!("name = 's', bus = '{bus}', power = '1MW', capacity = '1MWh'");
         let mut rig =
             Rig::new(&script, &format!("storage = [{{ {store}, grid_forming = true }}]\n{LIGHT}"));
-        // From the source it has 990 V, which tap 5 takes to 1021 V and tap 6 to 1027 V.
+        // From the source it has 990 V, so the taps come down into the band at tap 6, with 1027 V.
         rig.expect("tap:regcontrol.r", 6.0);
         rig.set("closed:line.ab", 0.0);
         rig.run_to(600.0).expect("tap:regcontrol.r", tap);
@@ -111,4 +111,16 @@ fn controls_that_have_no_state_of_rest_still_start_and_say_so() {
     let mut rig = files.build(LIGHT).unwrap();
     assert_eq!(files.warned_of("capcontrol.c was still acting").len(), 1);
     assert!(rig.run_to(1000.0).figures()["capacitor_operations"].as_u64().unwrap() > 4);
+}
+
+#[test]
+fn an_inverters_lag_is_followed_in_tenths_of_its_time_constant() {
+    let script = "new circuit.t bus1=a phases=1 basekv=1 r1=1e-6 x1=0 r0=1e-6 x0=0
+        new pvsystem.p bus1=a phases=1 kv=1 kva=100 pmpp=10
+        new xycurve.half npts=2 xarray=[0 2] yarray=[0.5 0.5]
+        new invcontrol.i mode=voltvar vvc_curve1=half refreactivepower=varmax deltaq_factor=1
+        ~ rateofchangemode=lpf lpftau=20";
+    let mut rig = Rig::new(script, "");
+    let lacking = [1.0, 21.0].map(|second| 50.0 - rig.run_to(second).read("kvar:pvsystem.p"));
+    assert!((lacking[1] / lacking[0] - (-1.0_f64).exp()).abs() < 1e-3, "{lacking:?}");
 }

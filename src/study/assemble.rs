@@ -81,7 +81,7 @@ impl Scenario {
         diagnostics.keep(configure_flows(&spec, &mut assembly));
         let record = top.field("record");
         if spec.record.captures() {
-            diagnostics.keep(capture_frames(&spec.record, &record, &mut assembly));
+            diagnostics.keep(capture_frames(&spec, &record, &mut assembly));
         }
         let columns =
             diagnostics.keep(GridColumns::new(&spec.record, &record, &mut assembly)).flatten();
@@ -207,9 +207,18 @@ fn with_agents_diagnostics(
     diagnostics
 }
 
-fn capture_frames(spec: &RecordSpec, key: &Key, assembly: &mut Assembly) -> Result<(), Diagnostic> {
-    let Some(selection) = &spec.pcap_at else {
-        return key.at(if spec.pcap { "pcap" } else { "labels" }, assembly.capture_frames(&[]));
+fn capture_frames(
+    spec: &ScenarioSpec,
+    key: &Key,
+    assembly: &mut Assembly,
+) -> Result<(), Diagnostic> {
+    let RecordSpec { pcap, pcap_at, .. } = &spec.record;
+    let Some(selection) = pcap_at else {
+        // In a data set of every hop, an analyser takes the later ones for retransmissions.
+        let masters = spec.agents.scada.iter().filter(|_| !pcap);
+        let masters = masters.flat_map(|it| assembly.nodes(&it.node.as_str().into()));
+        let nodes = Vec::from_iter(masters.flatten());
+        return key.at(if *pcap { "pcap" } else { "labels" }, assembly.capture_frames(&nodes));
     };
     let nodes = key.at("pcap_at", assembly.nodes(selection))?;
     key.require("pcap_at", !nodes.is_empty(), "name a node")?;

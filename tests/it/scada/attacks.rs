@@ -221,3 +221,12 @@ fn a_freeze_lists_only_the_measurements_among_its_points() {
     let attacks: serde_json::Value = serde_json::from_str(&results.text("attacks.json")).unwrap();
     assert_eq!(attacks[0]["attack_point"], serde_json::json!(["metered_kw:load.s3"]));
 }
+
+#[test]
+fn labels_alone_capture_at_the_master() {
+    let scratch = Scratch::with_example("scada");
+    let own = text("modbus", "").replace("pcap_at = 'control', ", "");
+    assert!(!own.contains("pcap"));
+    let alone = Results::of(&scratch.parse(&own));
+    assert!(alone.bytes("packets.pcap") == run("modbus", "", "").bytes("packets.pcap"));
+}

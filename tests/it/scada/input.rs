@@ -82,5 +82,5 @@ fn a_point_list_may_have_hexadecimal_addresses_under_the_standards_headings() {
     let results = Results::of(&scenario(&scratch, "iec104", "", "points = 'map.csv'"));
     let rows = results.rows("points.csv");
     let places = Vec::from_iter(rows.iter().map(|row| [&*row["station"], &*row["address"]]));
-    assert_eq!(places, [["31", "18945"], ["31", "100"]]);
+    assert_eq!(places, [["31", "100"], ["31", "18945"]]);
 }

@@ -65,7 +65,7 @@ fn voltage_control_holds_its_band_over_each_protocol_unless_it_is_lied_to() {
     };
     for protocol in PROTOCOLS {
         // With no control the voltage is above 1.05 pu for 201 s, and reaches 1.11 pu.
-        let results = run(protocol, if protocol == "modbus" { "" } else { "deadband = 0.001" });
+        let results = run(protocol, "");
         assert_eq!(results.metric("/grid/voltage_outside_s"), 0.0, "{protocol}");
         assert_eq!(results.metric("/agents/voltage/fallback_s"), 0.0, "{protocol}");
     }

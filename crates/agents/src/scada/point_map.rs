@@ -349,6 +349,9 @@ impl<'a> PointMap<'a> {
         let point = &assembly.picture().points[row.index];
         let (target, quantity, kind) =
             (point.target.clone(), point.quantity.clone(), row.request.kind);
+        // A band of 1 % is an eighth of the range that a controller keeps the voltage in.
+        let is_controlled = quantity == "v_pu" && !point.needs.is_empty();
+        let share = self.spec.deadband.unwrap_or(if is_controlled { 0.001 } else { 0.01 });
         assembly.picture().points[row.index].truth =
             assembly.grid()?.point(&target, &quantity).ok();
         if let Some(agent) = row.device {
@@ -360,7 +363,7 @@ impl<'a> PointMap<'a> {
         }
         let sensor = sensor_target(&target, assembly.inventory()?);
         let sensor = assembly.wire(agent, &sensor, &quantity).unwrap_or(plain);
-        let default = || self.spec.deadband * derived::rating(assembly, &target, &quantity);
+        let default = || share * derived::rating(assembly, &target, &quantity);
         let deadband =
             (reports && kind == Kind::Analogue).then(|| row.deadband.unwrap_or_else(default));
         Ok((Wire::Measurement { sensor, plain, deadband }, deadband))

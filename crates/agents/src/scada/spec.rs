@@ -15,7 +15,7 @@ pub struct ScadaSpec {
     /// The master's agent, and the name of its figures and of its flow.
     pub(super) name: String,
     /// The master's node.
-    pub(super) node: String,
+    pub node: String,
     /// The protocol.
     pub(super) protocol: ProtocolName,
     /// The outstations' nodes.
@@ -30,8 +30,8 @@ pub struct ScadaSpec {
     #[serde(default = "integrity_every")]
     pub(super) integrity_every: Time,
     /// The share of its rating by which a value must move to be reported unasked.
-    #[serde(default = "deadband")]
-    pub(super) deadband: f64,
+    /// By default 0.01, or 0.001 for a voltage that voltage control acts on.
+    pub(super) deadband: Option<f64>,
     /// A CSV file of orders, as in `agents.dispatch`.
     pub(super) orders: Option<PathBuf>,
     /// Select a switch before operating it, where the protocol can.
@@ -134,7 +134,6 @@ pub(super) struct Dnp3Spec {
 
 crate::defaults! {
     integrity_every: Time = Time::from_secs(900);
-    deadband: f64 = 0.01;
     select: bool = true;
 }
 
@@ -153,7 +152,7 @@ impl ScadaSpec {
     pub(super) fn idle_keys(&self, key: &Key) -> impl Iterator<Item = Diagnostic> {
         let is = |protocol| self.protocol == protocol;
         let keys = [
-            ("deadband", is(ProtocolName::Modbus) && self.deadband != deadband()),
+            ("deadband", is(ProtocolName::Modbus) && self.deadband.is_some()),
             ("retries", is(ProtocolName::Iec104) && self.retries > Some(0)),
             ("iec104", !is(ProtocolName::Iec104) && self.iec104.is_some()),
             ("dnp3", !is(ProtocolName::Dnp3) && self.dnp3.is_some()),
@@ -199,7 +198,11 @@ impl ScadaSpec {
         diagnostics.keep(self.every.map_or(Ok(()), |it| key.require_period("every", it, duration)));
         diagnostics.keep(key.require_period("integrity_every", self.integrity_every, duration));
         for (field, holds, rule) in [
-            ("deadband", (0.0..=1.0).contains(&self.deadband), "be from 0 to 1"),
+            (
+                "deadband",
+                self.deadband.is_none_or(|it| (0.0..=1.0).contains(&it)),
+                "be from 0 to 1",
+            ),
             ("timeout", self.timeout.is_none_or(|it| it >= SHORTEST_TIMER), "be at least 1ms"),
             ("retries", self.retries.is_none_or(|it| it <= 100), "be at most 100"),
         ] {

@@ -104,3 +104,18 @@ fn python_agents_are_refused_with_the_way_to_run_them() {
         "{found:?}"
     );
 }
+
+#[test]
+fn a_value_of_the_wrong_kind_is_answered_with_what_to_write() {
+    let folder = Scratch::with_example("demand-response");
+    for (key, advice) in [
+        ("ride_through = [{ device = '*', category = 2 }]", r#"in quotes: "I", "II", "III""#),
+        ("pv = [{ name = 'p', bus = '671', power = '1kW', irradiance = 0.2 }]", "values = [0.2]"),
+        ("relay = [{ name = 'r', element = '632-633', pickup = '1A' }]", "mean `line.632-633`?"),
+        (r#"pv = [{ file = "C:\grids\pv.csv" }]"#, "forward slashes"),
+        (r#"pv = [{ file = "C:\Users\pv.csv" }]"#, "forward slashes"),
+    ] {
+        folder.write("own.toml", &format!("duration = '1s'\n[grid]\nfeeder = 'ieee13.dss'\n{key}"));
+        crate::relayed::assert_refused(&folder, &["check", "own.toml"], advice);
+    }
+}

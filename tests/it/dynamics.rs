@@ -213,7 +213,9 @@ fn a_unit_of_ones_own_carries_an_island() {
     let unit = "grid.unit = [{ device = 'generator.diesel', model = 'vsm', settings = { inertia_s = 2, droop = 0.04 } }]";
     let scenario = case(&scratch, "diesel-step", &format!("grid.machine = []\n{unit}"), &[]);
     assert!(scenario.build().err().unwrap().to_string().contains("no model named `vsm`"));
-    let results = Results::of(&scenario.with_unit_model::<VirtualMachine>("vsm"));
+    let scenario = scenario.with_unit_model::<VirtualMachine>("vsm");
+    scenario.build().unwrap().baseline().unwrap().build().expect("a baseline keeps the model");
+    let results = Results::of(&scenario);
     // Its load is an impedance, so the frequency moves through one lag of 2 H droop.
     let (hz, kw) =
         (column(&results, "hz:generator.diesel"), column(&results, "metered_kw:generator.diesel"));

@@ -234,6 +234,15 @@ fn a_function_may_give_a_payload_another_shape() {
 }
 
 #[test]
+fn a_baseline_keeps_the_functions_for_attacks_that_a_program_raises() {
+    let scenario = scenario("").with_falsifier("f", |_, _| Ok(None));
+    let mut baseline = build(&scenario).unwrap().baseline().unwrap();
+    let event = "[{ compromise = { node = 'a', falsify = { function = 'f' } } }]";
+    baseline.set_from_text("event", event).unwrap();
+    assert_eq!(build(&baseline).err().map(|error| error.to_string()), None);
+}
+
+#[test]
 fn the_error_of_a_function_ends_the_run() {
     let scenario =
         scenario(&attack("b", "function = 'f'")).with_falsifier("f", |_, _| Err("no".into()));

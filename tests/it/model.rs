@@ -186,6 +186,17 @@ fn a_script_that_turns_its_controls_off_keeps_its_taps() {
     );
 }
 
+#[test]
+fn a_capacitors_control_is_among_the_devices() {
+    let controlled = format!(
+        "{FEEDER}\nnew capacitor.bank bus1=b kv=11 kvar=100
+         new capcontrol.c capacitor=bank element=line.ab type=voltage ptratio=52.9 on=100 off=140"
+    );
+    let flow = solved(&controlled);
+    let row = flow.connections().devices.iter().find(|it| it.name == "capcontrol.c").unwrap();
+    assert_eq!((&*row.bus, row.operates.as_deref()), ("b", Some("capacitor.bank")));
+}
+
 /// Asks about itself late in the run.
 struct Asker(Arc<Mutex<Vec<String>>>);
 

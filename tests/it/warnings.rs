@@ -284,6 +284,16 @@ fn a_scenario_in_windows_1252_names_the_same_nodes_as_a_table_in_utf_8() {
 }
 
 #[test]
+fn run_tells_each_warning_once() {
+    let folder = study(&format!("event = [{{ open = 'line.tie' }}]\n{TRAFFIC}\n{WIRED}"), "");
+    let exit = folder.gridloom(&["run", "s.toml", "--set=network.engine=ideal"]);
+    let printed = exit.stderr + &exit.stdout;
+    for warning in ["`network.link` has no effect", "`open` of `line.tie`"] {
+        assert_eq!(printed.matches(warning).count(), 1, "{printed}");
+    }
+}
+
+#[test]
 fn experiments_pass_on_their_warnings_and_refuse_a_key_without_effect() {
     let folder = study(&format!("event = [{{ open = 'line.tie' }}]\n{TRAFFIC}\n{WIRED}"), "");
     let run = |words: &str| folder.gridloom(&Vec::from_iter(words.split(' ')));

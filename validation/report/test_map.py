@@ -1,0 +1,331 @@
+"""The map as a tool, on a feeder whose voltages are known by arithmetic.
+
+Ten lines of 1 km and 1 ohm lead from b0 to a load at b10. At 1234 s, for one second, that load is
+90 ohm, so bus k has 1 - k / 100 pu. Otherwise it is 225 ohm, and b10 has 225 / 235 = 0.9574 pu.
+"""
+
+import csv
+import io
+import math
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image, ImageChops
+from playwright.sync_api import expect
+
+from validation.program import EXAMPLES, ROOT, Gridloom
+from validation.report.browser import Report, in_one_browser
+
+SCENARIO = """
+duration = "1h"
+grid.feeder = "chain.dss"
+network.layout = [{ technology = "lte" }]
+traffic = [{ name = "readings", from = "b10", to = "control", every = "10s", size = 100 }]
+event = [
+  { at = "595s", until = "895s", disconnect = "b10" },
+  { at = "1800s", until = "1802s", jam = { near = "b10", power = "0dBm" } },
+  { at = "1800s", until = "1802s", flood = { from = "b10", to = "control", rate = "10kbps" } },
+  { at = "3000s", fault = "line.l7" },
+]
+"""
+SVG = "{http://www.w3.org/2000/svg}"
+# The middle of the box round what is drawn under a name, in the window.
+MIDDLE = """(paths) => {
+  const { x, y, width, height } = paths[0].getBoundingClientRect();
+  return [x + width / 2, y + height / 2];
+}"""
+# Each label with its box, and the ends of all lines that lead to labels.
+LABELS = """() => {
+  const leaders = document.querySelector('.drawing [data-name="leader"]')?.getAttribute("d") ?? "";
+  const numbers = (line) => line.split(/[ L]/).map(Number);
+  const ends = leaders.split("M").slice(1).map(numbers);
+  return [...document.querySelectorAll(".drawing text")].map((text) => {
+    const { x, y, width, height } = text.getBBox();
+    return { text: text.textContent, box: [x, y, x + width, y + height], ends };
+  });
+}"""
+TIMED = """async (action) => {
+  const figure = document.querySelector("figure:has(.map)");
+  const [slider, box] = ["range", "search"].map((type) => figure.querySelector(`[type=${type}]`));
+  const enter = (input, value) => Object.assign(input, { value }).oninput();
+  const actions = {
+    "next moment": () => enter(slider, 1 - slider.value),
+    "whole map": () => figure.querySelector("figcaption button").click(),
+    search: () => enter(box, "b12"),
+    "go to a bus": () => {
+      enter(box, `b${1000 + (window.tries = (window.tries ?? 0) + 1)}`);
+      figure.querySelector(".matches button").click();
+    },
+  };
+  figure.scrollIntoView();
+  await new Promise((resolve) => setTimeout(resolve, 400));
+  const began = performance.now();
+  actions[action]();
+  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  return performance.now() - began;
+}"""
+
+Place = tuple[float, float]
+
+
+@pytest.fixture(scope="module")
+def chain(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("chain")
+    ohm = "r1=1 r0=1 x1=1e-6 x0=1e-6 c1=0 c0=0 length=1 units=km"
+    lines = "".join(f"new line.l{k} bus1=b{k} bus2=b{k + 1} {ohm}\n" for k in range(10))
+    shape = " ".join("1" if second == 1234 else "0.4" for second in range(1, 3601))
+    (folder / "places.csv").write_text("".join(f"b{k},{1000 * k},0\n" for k in range(11)))
+    (folder / "chain.dss").write_text(
+        f"new circuit.c bus1=b0 basekv=10 r1=0 r0=0 x1=1e-6 x0=1e-6\n{lines}"
+        f"new loadshape.peak npts=3600 sinterval=1 mult=({shape})\n"
+        f"new load.works bus1=b10 kv=10 kw={1e5 / 90} pf=1 model=2 daily=peak\n"
+        "set voltagebases=[10]\ncalcvoltagebases\nbuscoords places.csv\n"
+    )
+    (folder / "chain.toml").write_text(SCENARIO)
+    return Gridloom(folder).run(folder / "chain.toml", out="chain").folder / "report.html"
+
+
+def find(report: Report, text: str) -> None:
+    box = report.page.get_by_role("searchbox")
+    box.fill(text)
+    box.press("Enter")
+
+
+def facts(report: Report) -> str:
+    return " ".join(report.page.locator(".facts").inner_text().split())
+
+
+def go_to(report: Report, clock: str) -> None:
+    """Moves the slider to the moment that shows this."""
+    script = """(slider, clock) => {
+      for (let step = 0; step <= slider.max; step++) {
+        slider.value = step;
+        slider.dispatchEvent(new Event("input"));
+        if (document.querySelector(".controls output").textContent === clock) return true;
+      }
+    }"""
+    assert report.page.get_by_role("slider").evaluate(script, clock), f"no moment {clock}"
+
+
+def middle(report: Report, name: str) -> Place:
+    report.page.locator(".map").scroll_into_view_if_needed()
+    x, y = report.page.locator(f'.drawing [data-name="{name}"]').evaluate_all(MIDDLE)
+    return x, y
+
+
+def rows(report: Report, title: str) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(report.saved(title, "Save CSV").lstrip("\ufeff"))))
+
+
+def test_tile_search_and_details(chain, open_page):
+    with open_page(chain) as report:
+        page = report.page
+        page.get_by_role("slider").fill("0")
+        page.locator(".tile", has_text="Lowest voltage").click()
+        expect(page.locator(".map")).to_be_in_viewport()
+        told = facts(report)
+        assert "Bus b10 At 00:20:34 Voltage 0.9000 pu, 0.0500 pu below the limit" in told, told
+        assert "b9 through line.l9; the source at b0 is 10 km away" in told, told
+        assert "load.works" in told and re.search(r"served by station\d \(LTE\)", told), told
+        end = middle(report, "ring")
+        course = [row for row in rows(report, "Voltage at bus b10") if row["Curve"] == "voltage"]
+        assert {row["Voltage (pu)"] for row in course} == {"0.9574", "0.9", ""}, course
+
+        # The bands are 0.02 pu wide, and each is wider on the page than the one before.
+        degrees = [page.locator(f'.drawing [data-name="low {k}"]').first for k in (1, 2, 3)]
+        assert len({line.get_attribute("stroke") for line in degrees}) == 3
+        widths = [float(line.get_attribute("stroke-width") or 0) for line in degrees]
+        assert widths[0] < widths[1] < widths[2], widths
+
+        expect(report.figure("Voltage profile")).to_contain_text("at 00:20:34")
+        profile = [[*row.values()][:3] for row in rows(report, "Voltage profile")]
+        assert profile == [[f"b{k}", str(k), f"{1 - k / 100:g}"] for k in range(11)], profile
+
+        for text, bus in [("B4", "b4"), ("line.l2", "b3"), ("work", "b10"), ("b7.1", "b7")]:
+            find(report, text)
+            assert facts(report).startswith(f"Bus {bus} "), f"{text} finds {facts(report)}"
+        find(report, "b0")
+        start = middle(report, "ring")
+        page.mouse.click(start[0] + 0.6 * (end[0] - start[0]), start[1])
+        assert facts(report).startswith("Bus b6 At 00:20:34 Voltage 0.9400 pu"), facts(report)
+        find(report, "nowhere")
+        assert "Nothing on the map" in report.text()
+
+        find(report, "b10")
+        page.locator(".facts").get_by_role("button", name="b10", exact=True).click()
+        told = facts(report)
+        assert re.search(r"Node b10 .* Served by station\d .* offline at 00:09:55", told), told
+        counts = {
+            row["Curve"]: row["Messages so far"]
+            for row in rows(report, "Messages at node b10")
+            if row["Time (min)"] == "20"
+        }
+        assert (counts["to or from it"], counts["of those, lost"]) == ("120", "30"), counts
+
+        assert not report.drawn() & {"jam", "flood", "fault", "dark", "down"}
+        go_to(report, "00:30:00")
+        assert {"jam", "flood"} <= report.drawn()
+        assert math.dist(middle(report, "jam"), middle(report, "ring")) < 15, "not beside b10"
+        go_to(report, "00:50:00")
+        assert {"fault", "dark"} <= report.drawn() and "jam" not in report.drawn()
+        share = (middle(report, "fault")[0] - start[0]) / (end[0] - start[0])
+        assert share == pytest.approx(0.75, abs=0.01), "not between b7 and b8"
+
+
+def test_saved_crop(chain, open_page, tmp_path):
+    with open_page(chain) as report:
+        report.figure("Map").get_by_label("Network").uncheck()
+        # The frame showed a little more than 10 km, and now shows a quarter of that round b5.
+        find(report, "b5")
+        for _ in range(2):
+            report.page.mouse.dblclick(*middle(report, "ring"))
+        svg, table = report.saved("Map", "Save SVG"), rows(report, "Map")
+    listed = [(row["Name"], row["Worst phase (pu)"], row["Fed or served by"]) for row in table]
+    assert listed == [("b4", "0.96", "b3"), ("b5", "0.95", "b4"), ("b6", "0.94", "b5")]
+    root = ElementTree.fromstring(svg)
+    words = " ".join(root.itertext())
+    assert re.search(r"Map of 11 buses .* at 00:20:34", words) and "worst phase (pu)" in words
+    assert sorted(re.findall(r"\bb\d+", words)) == ["b4", "b5", "b6"], words
+
+    program = shutil.which("rsvg-convert")
+    assert program, "there is no rsvg-convert on PATH; install Debian's librsvg2-bin"
+    (tmp_path / "map.svg").write_text(svg)
+    subprocess.run([program, "-o", tmp_path / "map.png", tmp_path / "map.svg"], check=True)
+    picture = Image.open(tmp_path / "map.png").convert("RGB")
+    assert picture.size == (int(root.attrib["width"]), int(root.attrib["height"]))
+    # The feeder crosses the whole frame, and leaves the margins of 12 px white.
+    ink = ImageChops.invert(picture)
+    left, _, right, _ = ink.getbbox() or (0, 0, 0, 0)
+    assert left >= 11 and right <= picture.width - 11, f"ink from {left} to {right}"
+    for x, colour in [(15, (191, 192, 127)), (picture.width - 16, (245, 162, 50))]:
+        column = picture.crop((x, 0, x + 1, 300)).getcolors() or []
+        assert colour in [own for _, own in column], f"no line at {x} px"
+
+
+def test_phone(chain, open_page, browser_name):
+    with open_page(chain, on_phone=True) as report:
+        page = report.page
+        heights = "texts => texts.map((it) => it.getBoundingClientRect().height)"
+        assert min(page.locator(".map text").evaluate_all(heights)) >= 10
+        cut = "all => all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.innerText)"
+        assert page.locator(".tile, .tile .value").evaluate_all(cut) == []
+        # In Firefox, Playwright's tap does nothing.
+        tap = page.mouse.click if browser_name == "firefox" else page.touchscreen.tap
+        tap(*middle(report, "source"))
+        expect(page.locator(".facts")).to_contain_text("Bus b0")
+        assert page.evaluate("document.body.scrollWidth <= innerWidth"), "wider than the window"
+
+
+@in_one_browser
+def test_swipe_and_pinch(chain, open_page):
+    """Playwright can move fingers only through Chromium's own protocol."""
+    with open_page(chain, on_phone=True) as report:
+        page = report.page
+        session = page.context.new_cdp_session(page)
+
+        def touch(*fingers: tuple[Place, Place]) -> None:
+            for step in range(7):
+                points = [
+                    {"x": a[0] + (b[0] - a[0]) * step / 6, "y": a[1] + (b[1] - a[1]) * step / 6}
+                    for a, b in fingers
+                ]
+                kind = "touchMove" if step else "touchStart"
+                session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+        x, y = middle(report, "source")
+        touch(((x + 50, y), (x + 40, y)), ((x + 90, y), (x + 100, y)))
+        page.wait_for_timeout(500)
+        # The fingers went from 40 px apart to 60, about a point 70 px right of the source.
+        assert middle(report, "source")[0] == pytest.approx(x + 70 - 1.5 * 70, abs=4)
+        report.figure("Map").get_by_role("button", name="Reset zoom").click()
+        x, y = middle(report, "source")
+        scrolled = page.evaluate("scrollY")
+        touch(((x + 100, y), (x + 100, y - 60)))
+        page.wait_for_function(f"scrollY > {scrolled + 20}")
+
+
+@in_one_browser
+def test_labels_stand_by_their_own_dots(gridloom, open_page):
+    scenario = EXAMPLES / "demand-response/ieee13-ideal.toml"
+    out = gridloom.run(scenario, "--set", "duration=1s", out="labels").folder
+    with open_page(out / "report.html") as report:
+        width, height = report.page.locator(".map clipPath rect").evaluate(
+            "rect => [rect.width.baseVal.value, rect.height.baseVal.value]"
+        )
+        places = {
+            row["Name"]: (float(row["x"]) * width, height - float(row["y"]) * width)
+            for row in rows(report, "Map")
+            if row["Kind"] == "bus"
+        }
+        labels = {it["text"].split(" · ")[0]: it for it in report.page.evaluate(LABELS)}
+    assert places.keys() <= labels.keys(), f"only {sorted(labels)} are named"
+    for name, own in places.items():
+
+        def away(x: float, y: float, box: list[float] = labels[name]["box"]) -> float:
+            return math.hypot(max(box[0] - x, 0, x - box[2]), max(box[1] - y, 0, y - box[3]))
+
+        others = [away(*place) for other, place in places.items() if other != name]
+        ends = labels[name]["ends"]
+        has_leader = any(math.dist(own, it[:2]) < 1 and away(*it[2:]) < 4 for it in ends)
+        assert has_leader or 1.5 * away(*own) < min(others), f"{name} is by another's dot"
+
+
+@in_one_browser
+def test_folder_of_format_1(gridloom, open_page):
+    old = shutil.copytree(ROOT / "tests/format-1", gridloom.folder / "format-1")
+    gridloom.call("report", old)
+    with open_page(old / "report.html") as report:
+        report.page.locator(".tile", has_text="Lowest voltage").click()
+        report.assert_figures("Voltage at bus", "Voltage profile", "Message delay")
+        find(report, "relay")
+        assert "Linked to control (wire), 671 (wire)" in facts(report), facts(report)
+        assert {"bus", "node"} == {row["Kind"] for row in rows(report, "Map")}
+
+
+def write_tree(folder: Path, buses: int) -> Path:
+    """A comb of laterals from a trunk, with a load at every tenth bus and a sag at 1 s."""
+    side = round(math.sqrt(buses))
+    parent = [k - side if k % side == 0 else k - 1 for k in range(buses)]
+    text = ["new circuit.c bus1=b0 basekv=20 r1=0 r0=0 x1=0.01 x0=0.01"]
+    text += ["new linecode.c r1=0.2 x1=0.1 r0=0.2 x0=0.1 c1=0 c0=0 units=km"]
+    text += [
+        f"new line.l{k} bus1=b{parent[k]} bus2=b{k} linecode=c length={8 / side} units=km"
+        for k in range(1, buses)
+    ]
+    text += [f"new load.h{k} bus1=b{k} kv=20 kw={3e5 / buses}" for k in range(9, buses, 10)]
+    text += ["set voltagebases=[20]", "calcvoltagebases", "buscoords places.csv"]
+    (folder / "places.csv").write_text(
+        "".join(f"b{k},{k // side * 1.9 + math.sin(k / 9)},{k % side}\n" for k in range(buses))
+    )
+    (folder / "comb.dss").write_text("\n".join(text))
+    sag = '{ at = "1s", set = { device = "vsource.source", quantity = "pu", value = 0.97 } }'
+    (folder / "comb.toml").write_text(f'duration = "2s"\ngrid.feeder = "comb.dss"\nevent = [{sag}]')
+    return folder / "comb.toml"
+
+
+@pytest.mark.parametrize(
+    "browser_name, buses",
+    [
+        ("chromium", 13_000),
+        pytest.param("chromium", 100_000, marks=pytest.mark.large),
+        pytest.param("firefox", 100_000, marks=pytest.mark.large),
+    ],
+)
+def test_many_buses(gridloom, open_page, buses: int):
+    """Each time runs until the next frame has been painted, and is the best of three."""
+    page = gridloom.run(write_tree(gridloom.folder, buses), out="comb").folder / "report.html"
+    with open_page(page) as report:
+        opened = report.page.evaluate("performance.getEntriesByType('navigation')[0].duration")
+        assert report.page.locator(".map path").count() < 100
+        assert {"within", "low 1"} <= report.drawn()
+        actions = ("next moment", "whole map", "search", "go to a bus")
+        times = {it: min(report.page.evaluate(TIMED, it) for _ in range(3)) for it in actions}
+        assert facts(report).startswith("Bus b1003 ")
+    told = ", ".join(f"{action} {ms:.0f} ms" for action, ms in times.items())
+    print(f"{page.stat().st_size / 1e6:.1f} MB, open in {opened / 1000:.1f} s; {told}")
+    assert max(times.values()) < 2000, told

@@ -325,3 +325,17 @@ fn restoration_with_no_protective_switch_is_named() {
     let keys = "agents.restoration = [{ name = 'r', node = 'control', switches = 'line.*' }]";
     assert_warns(keys, "", "s.toml:3: none of these switches is protective");
 }
+
+#[test]
+fn a_drifting_value_that_is_published_with_no_period_is_named() {
+    for (every, count) in [("", 1), (", every = '1min'", 0)] {
+        let publication =
+            format!("{{ name = 'n', target = 'storage.s', quantity = 'soc'{every} }}");
+        let helics = format!(
+            "helics = {{ broker = '127.0.0.1:1', library = 't.csv', publication = [{publication}] }}"
+        );
+        let built = study(&format!("{STORE}\n{helics}"), "").load("s.toml", &[]).build().unwrap();
+        let named = built.warnings().iter().filter(|it| it.contains("`soc` moves between solves"));
+        assert_eq!(named.count(), count);
+    }
+}

@@ -136,6 +136,15 @@ impl Application for VoltageControlSpec {
         let centre = group.place_centre(assembly, "controller", &self.node)?;
         let devices = select_devices(assembly, self.inverters.as_ref(), &["pvsystem"]);
         let devices = key.at("inverters", devices)?;
+        let buses = &key.at("inverters", assembly.inventory())?.buses;
+        let mut feeders = devices.iter().map(|device| buses[device.buses[0]].feeder);
+        let first = feeders.next();
+        if self.inverters.is_none() && feeders.any(|feeder| Some(feeder) != first) {
+            assembly.warn(key.error(
+                "the inverters of several feeders get one effort, which the worst voltage of any \
+                 decides; give each feeder a table with its own `inverters` and `meters`",
+            ));
+        }
         // Readings spread over the first half of a period, to be in by the orders at its end.
         let schedule = Schedule::endless(self.every, self.every / 2);
         let meters =

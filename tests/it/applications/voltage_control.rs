@@ -119,3 +119,22 @@ fn meters_read_a_four_wire_cable_to_its_neutral() {
     );
     assert_near(Results::of(&scenario).metric("/agents/v/highest_seen_pu"), 1.1, 1e-5);
 }
+
+#[test]
+fn one_effort_for_several_feeders_is_named() {
+    let scratch = Scratch::with_example("voltage-attack");
+    for (keys, count) in [("", 1), ("inverters = 'n/pvsystem.*'", 0)] {
+        let scenario = scratch.parse(&format!(
+            "duration = '10s'
+             grid.feeders = [{{ name = ['n', 's'], feeder = 'rural.dss' }}]
+             grid.pv = [{{ name = '{{}}', beside = '*/load.*', power = '20kW' }}]
+             [[agents.voltage_control]]
+             name = 'v'
+             node = 'office'
+             {keys}"
+        ));
+        let study = scenario.build().unwrap();
+        let named = study.warnings().iter().filter(|it| it.contains("several feeders get one"));
+        assert_eq!(named.count(), count);
+    }
+}

@@ -258,7 +258,14 @@ impl PublicationSpec {
         let grid = key.at("target", assembly.grid())?;
         let point = key.at("target", grid.point(&self.target, &self.quantity))?;
         let last = key.at("quantity", grid.read(Time::ZERO, point))?;
-        let unit = unit_of(grid.describe(point).quantity);
+        let quantity = grid.describe(point).quantity;
+        let unit = unit_of(quantity);
+        let drifts = matches!(quantity, Quantity::Soc | Quantity::StoredKwh | Quantity::NeededKwh);
+        if drifts && self.every.is_none() {
+            assembly.warn(key.field("quantity").error(format!(
+                "`{quantity}` moves between solves, and is published only at them; give `every`"
+            )));
+        }
         let publication = Publication { point, every: self.every, tolerance: self.tolerance, last };
         Ok((Interface { name: self.name.clone(), unit }, publication))
     }

@@ -1,5 +1,7 @@
 //! The changes to the infrastructure that hold at one moment.
 
+use std::hash::Hash;
+
 use gridloom_core::network::{LossCause, NetworkChange, Topology};
 use gridloom_core::{EffectId, NodeId, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,7 +12,7 @@ use crate::radio::Position;
 ///
 /// Changes may overlap. Delays, losses and attenuations add up, the lowest rate holds, and the
 /// power set last holds.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Impairments {
     count: usize,
     /// For each node, how many changes hold it down. It grows as needed.
@@ -20,6 +22,7 @@ pub(crate) struct Impairments {
     powers: FxHashMap<NodeId, Vec<(EffectId, f64)>>,
 }
 
+#[derive(Clone)]
 enum HopChange {
     Cut,
     Degrade(Degradation),
@@ -55,19 +58,18 @@ impl Impairments {
                 transition.count(&mut self.down[node.index()]);
             }
             NetworkChange::Cut(ends) => {
-                let changes = self.hops.entry(unordered(ends)).or_default();
-                transition.edit(changes, effect, || HopChange::Cut);
+                transition.edit_at(&mut self.hops, unordered(ends), effect, HopChange::Cut);
             }
             NetworkChange::Degrade { between, rate_bps, delay, loss, attenuation_db } => {
-                let changes = self.hops.entry(unordered(between)).or_default();
                 let degradation = Degradation { rate_bps, delay, loss, attenuation_db };
-                transition.edit(changes, effect, || HopChange::Degrade(degradation));
+                let change = HopChange::Degrade(degradation);
+                transition.edit_at(&mut self.hops, unordered(between), effect, change);
             }
             NetworkChange::Partition(ref nodes) => {
                 transition.edit(&mut self.partitions, effect, || nodes.iter().copied().collect());
             }
             NetworkChange::TxPower { node, dbm } => {
-                transition.edit(self.powers.entry(node).or_default(), effect, || dbm);
+                transition.edit_at(&mut self.powers, node, effect, dbm);
             }
             _ => return false,
         }
@@ -90,6 +92,15 @@ impl Impairments {
     pub fn is_cut(&self, a: NodeId, b: NodeId) -> bool {
         self.hop_changes(a, b).any(|change| matches!(change, HopChange::Cut))
             || self.partitions.iter().any(|(_, side)| side.contains(&a) != side.contains(&b))
+    }
+
+    pub fn has_partition(&self) -> bool {
+        !self.partitions.is_empty()
+    }
+
+    /// Those that send at another power, or end a hop that is cut or degraded, in no fixed order.
+    pub fn nodes_with_other_signals(&self) -> impl Iterator<Item = NodeId> {
+        self.hops.keys().flatten().chain(self.powers.keys()).copied()
     }
 
     /// Why nothing passes from `from` to `to`, and the node to name as the place of the loss.
@@ -174,6 +185,21 @@ impl Transition {
         match self {
             Transition::Begin => list.push((effect, make())),
             Transition::End => list.retain(|(held, _)| *held != effect),
+        }
+    }
+
+    /// The same for one of many lists. A list that becomes empty is taken out.
+    pub fn edit_at<K: Copy + Eq + Hash, T>(
+        self,
+        lists: &mut FxHashMap<K, Vec<(EffectId, T)>>,
+        key: K,
+        effect: EffectId,
+        value: T,
+    ) {
+        let list = lists.entry(key).or_default();
+        self.edit(list, effect, || value);
+        if list.is_empty() {
+            lists.remove(&key);
         }
     }
 }

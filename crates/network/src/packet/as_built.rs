@@ -15,14 +15,13 @@ impl PacketNetwork {
         let (built, mut hops) = (Impairments::default(), Vec::new());
         let ordered = |a: NodeId, b: NodeId| [a.min(b), a.max(b)];
         for medium in self.ip.media.iter() {
-            let (mut links, mut edges) = (Vec::new(), Vec::new());
-            medium.links(&built, &mut links);
+            let (mut pairs, mut edges) = (Vec::new(), Vec::new());
+            let ports = Vec::from_iter(0..medium.ports());
+            medium.links(&ports, &built, &mut |link, _| pairs.push(ordered(link.from, link.to)));
             medium.edges(&built, &mut edges);
             // Only cells differ in kind within a medium, and all their links are drawn.
             let kinds: FxHashMap<_, _> =
                 edges.iter().map(|it| (ordered(it.ends[0], it.ends[1]), it.kind)).collect();
-            let mut pairs: Vec<_> =
-                links.iter().map(|(link, _)| ordered(link.from, link.to)).collect();
             pairs.sort_unstable();
             pairs.dedup();
             let kind = |pair| kinds.get(&pair).copied().or(edges.first().map(|it| it.kind));

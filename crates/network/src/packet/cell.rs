@@ -22,7 +22,7 @@ use gridloom_core::network::{Edge, LossCause, MediumKind, NetworkChange, Served,
 use gridloom_core::{EffectId, EventQueue, NodeId, Time};
 use slab::Slab;
 
-use super::medium::{CLASSES, Context, Cost, Counters, Frame, Link, Medium, Port, Report};
+use super::medium::{Altered, CLASSES, Context, Cost, Counters, Frame, Link, Medium, Port, Report};
 use crate::description::Description;
 use crate::impairments::{Impairments, Transition};
 use bearer::{Bearer, Sdu};
@@ -208,11 +208,25 @@ impl Medium for Cells {
         self.coverage.carrier_of(station).interface.packet_overhead
     }
 
-    fn links(&self, known: &Impairments, found: &mut Vec<(Link, Cost)>) {
-        for (terminal, station) in self.coverage.association(known) {
-            let down = self.coverage.downlink(station, terminal);
-            found.extend([(down, Cost::ONE_HOP), (down.reversed(), Cost::ONE_HOP)]);
+    fn ports(&self) -> Port {
+        self.coverage.port_count()
+    }
+
+    #[inline]
+    fn node(&self, port: Port) -> NodeId {
+        self.coverage.node(port)
+    }
+
+    /// A link belongs to the terminal.
+    fn links(&self, ports: &[Port], known: &Impairments, found: &mut dyn FnMut(Link, Cost)) {
+        let terminals = ports.iter().filter_map(|&port| self.coverage.terminal_at(port));
+        for (terminal, station) in self.coverage.association(terminals, known) {
+            found(self.coverage.downlink(station, terminal).reversed(), Cost::ONE_HOP);
         }
+    }
+
+    fn ports_near(&self, altered: &Altered, known: &Impairments) -> Vec<Port> {
+        self.coverage.ports_near(altered, known)
     }
 
     fn reassociates_without(&self, node: NodeId) -> bool {

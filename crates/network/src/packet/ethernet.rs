@@ -14,7 +14,7 @@ use gridloom_core::{EffectId, NodeId, Random, Time};
 use rustc_hash::FxHashMap;
 
 use super::medium::{
-    Arrival, Context, Cost, Frame, HopLatency, Link, Medium, Port, PortIndex, Report,
+    Altered, Arrival, Context, Cost, Frame, HopLatency, Link, Medium, Port, PortIndex, Report,
 };
 use crate::description::{self, Description};
 use crate::impairments::{Impairments, Transition};
@@ -84,11 +84,26 @@ impl Medium for Ethernet {
         FRAMING as i16
     }
 
-    fn links(&self, _: &Impairments, found: &mut Vec<(Link, Cost)>) {
-        for (port, wire) in (0..).zip(&self.wires) {
-            found
-                .push((Link { from: wire.from, to: wire.to, port, peer: port ^ 1 }, Cost::ONE_HOP));
+    fn ports(&self) -> Port {
+        self.wires.len() as Port
+    }
+
+    #[inline]
+    fn node(&self, port: Port) -> NodeId {
+        self.wires[port as usize].from
+    }
+
+    /// A link belongs to its even port.
+    fn links(&self, ports: &[Port], _: &Impairments, found: &mut dyn FnMut(Link, Cost)) {
+        for &port in ports.iter().filter(|&port| port % 2 == 0) {
+            let Wire { from, to, .. } = self.wires[port as usize];
+            found(Link { from, to, port, peer: port ^ 1 }, Cost::ONE_HOP);
         }
+    }
+
+    fn ports_near(&self, altered: &Altered, _: &Impairments) -> Vec<Port> {
+        let on_hops = altered.hops.iter().flat_map(|&ends| self.between(ends));
+        altered.ports_of_nodes(&self.ports).chain(on_hops).map(|port| port & !1).collect()
     }
 
     fn reassociates_without(&self, _: NodeId) -> bool {

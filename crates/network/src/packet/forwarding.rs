@@ -160,7 +160,7 @@ impl Forwarder {
             }
             Report::NewParent { medium, port, parent } => {
                 self.protocols.call(medium, |protocol, _| protocol.on_new_parent(port, parent));
-                self.routes.forget_links();
+                self.routes.note_new_parent(medium, port);
             }
         }
     }

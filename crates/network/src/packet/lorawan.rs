@@ -15,7 +15,9 @@ use gridloom_core::input::{Diagnostic, Key};
 use gridloom_core::network::{Edge, LossCause, MediumKind, NetworkChange, Served, Usage};
 use gridloom_core::{EffectId, EventQueue, NodeId, Random, Time, Transport};
 
-use super::medium::{Context, Cost, Counters, Frame, Link, Medium, Port, PortIndex, Report};
+use super::medium::{
+    Altered, Context, Cost, Counters, Frame, Link, Medium, Port, PortIndex, Report,
+};
 use super::queue::FrameQueue;
 use super::udp::{IP_HEADER, UDP_HEADER};
 use crate::description::{Description, LorawanNetwork};
@@ -222,11 +224,6 @@ impl Lorawan {
     }
 
     #[inline]
-    fn node(&self, port: Port) -> NodeId {
-        self.budgets.radios[port as usize].node
-    }
-
-    #[inline]
     fn link(&self, port: Port, peer: Port) -> Link {
         Link { from: self.node(port), to: self.node(peer), port, peer }
     }
@@ -307,15 +304,40 @@ impl Medium for Lorawan {
     }
 
     /// A weaker gateway costs more than most backhauls, so routes take it only if they must.
-    fn links(&self, known: &Impairments, found: &mut Vec<(Link, Cost)>) {
-        for port in self.device_ports() {
+    fn ports(&self) -> Port {
+        self.budgets.radios.len() as Port
+    }
+
+    #[inline]
+    fn node(&self, port: Port) -> NodeId {
+        self.budgets.radios[port as usize].node
+    }
+
+    /// A link belongs to the device.
+    fn links(&self, ports: &[Port], known: &Impairments, found: &mut dyn FnMut(Link, Cost)) {
+        for &port in ports.iter().filter(|&&port| !self.is_gateway(port)) {
             for (rank, link) in
                 (0..).zip(self.gateways_in_reach(port, known).take(MAX_GATEWAYS_LINKED))
             {
-                let cost = Cost(Cost::ONE_HOP.0 * (1 + 16 * rank));
-                found.extend([(link, cost), (link.reversed(), cost)]);
+                found(link, Cost(Cost::ONE_HOP.0 * (1 + 16 * rank)));
             }
         }
+    }
+
+    fn ports_near(&self, altered: &Altered, known: &Impairments) -> Vec<Port> {
+        let mut ports: Vec<Port> = altered.all_ports(&self.ports).collect();
+        let mut may_attract = vec![false; self.gateways.len()];
+        for port in altered.ports_of_nodes(&self.ports).filter(|&port| self.is_gateway(port)) {
+            may_attract[port as usize] = !known.is_down(self.node(port));
+        }
+        if may_attract.contains(&true) {
+            ports.extend(self.device_ports().filter(|&port| {
+                let mut linked = self.gateways_in_reach(port, known).take(MAX_GATEWAYS_LINKED);
+                self.device(port).gateways.iter().any(|it| may_attract[it.0 as usize])
+                    && linked.any(|link| may_attract[link.peer as usize])
+            }));
+        }
+        ports
     }
 
     fn reassociates_without(&self, node: NodeId) -> bool {

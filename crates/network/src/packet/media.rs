@@ -91,6 +91,10 @@ impl Media {
         self.media.iter().map(|attached| attached.medium.as_ref())
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = MediumId> + use<> {
+        (0..self.media.len() as u8).map(MediumId)
+    }
+
     pub fn get(&self, id: MediumId) -> &dyn Medium {
         self.media[id.index()].medium.as_ref()
     }

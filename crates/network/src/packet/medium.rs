@@ -19,10 +19,20 @@ pub(crate) trait Medium: Send {
     /// compresses or leaves out those of IP and UDP.
     fn overhead(&self, port: Port, peer: Port) -> i16;
 
-    /// Lists the links that routes may use, given what routing knows to be impaired. Each is listed
-    /// in both directions, at the same cost. Those with an [outage](Impairments::outage) are weeded
+    /// How many ports it has.
+    fn ports(&self) -> Port;
+
+    fn node(&self, port: Port) -> NodeId;
+
+    /// Gives the links of these ports that routes may use, given what routing knows to be impaired.
+    /// A link works both ways, and belongs to one of its ends, from which it is given: to the one
+    /// that chooses, if there is a choice. Those with an [outage](Impairments::outage) are weeded
     /// out afterwards.
-    fn links(&self, known: &Impairments, found: &mut Vec<(Link, Cost)>);
+    fn links(&self, ports: &[Port], known: &Impairments, found: &mut dyn FnMut(Link, Cost));
+
+    /// At least the ports whose links may differ since `altered` came to be as `known`. Those that
+    /// had a link to an altered node may be left out.
+    fn ports_near(&self, altered: &Altered, known: &Impairments) -> Vec<Port>;
 
     /// Whether its links may differ, beyond losing the node's own, when `node` is down.
     fn reassociates_without(&self, _node: NodeId) -> bool {
@@ -108,6 +118,39 @@ pub(crate) trait Medium: Send {
 
     /// Adds its part of the topology.
     fn edges(&self, impairments: &Impairments, edges: &mut Vec<Edge>);
+}
+
+/// Where changes have begun or ended.
+#[derive(Default)]
+pub(crate) struct Altered {
+    /// Those that are cut or attenuated.
+    pub hops: Vec<[NodeId; 2]>,
+    /// Those that fail, are partitioned off, or send at another power.
+    pub nodes: Vec<NodeId>,
+}
+
+impl Altered {
+    pub fn add(&mut self, change: &NetworkChange) {
+        match *change {
+            NetworkChange::Cut(ends) | NetworkChange::Degrade { between: ends, .. } => {
+                self.hops.push(ends);
+            }
+            NetworkChange::Disconnect(node) | NetworkChange::TxPower { node, .. } => {
+                self.nodes.push(node);
+            }
+            NetworkChange::Partition(ref side) => self.nodes.extend(side),
+            _ => {}
+        }
+    }
+
+    pub fn ports_of_nodes(&self, ports: &PortIndex) -> impl Iterator<Item = Port> {
+        self.nodes.iter().flat_map(|&node| ports.at(node))
+    }
+
+    /// Those of the nodes, and at both ends of the hops.
+    pub fn all_ports(&self, ports: &PortIndex) -> impl Iterator<Item = Port> {
+        self.nodes.iter().chain(self.hops.iter().flatten()).flat_map(|&node| ports.at(node))
+    }
 }
 
 /// A medium's place in [`Media`](super::media::Media).
@@ -224,7 +267,7 @@ pub(crate) enum Report {
     /// The sender gave up on a frame, which may yet have arrived unacknowledged. This is for the
     /// routing protocol, and comes besides the frame's own report.
     LinkFailure { medium: MediumId, port: Port, peer: Port },
-    /// A tree has been repaired, and its [links](Medium::links) differ from now on.
+    /// A tree has been repaired, and the [link](Medium::links) of a port differs from now on.
     NewParent { medium: MediumId, port: Port, parent: Option<Port> },
 }
 

@@ -16,7 +16,9 @@ use gridloom_core::network::{Edge, MediumKind, NetworkChange, Served, Usage};
 use gridloom_core::{EffectId, EventQueue, NodeId, Random, Time};
 
 use super::media::Media;
-use super::medium::{Context, Cost, Counters, Frame, Link, Medium, Port, PortIndex, Report};
+use super::medium::{
+    Altered, Context, Cost, Counters, Frame, Link, Medium, Port, PortIndex, Report,
+};
 use super::routing::{NonStoring, Protocols};
 use super::udp::{IP_HEADER, UDP_HEADER};
 use crate::description::{Membership, Node};
@@ -147,9 +149,9 @@ impl<C: Channel> Mesh<C> {
         protocols.add(media.add(self), routing);
     }
 
-    /// Each link from a member to its parent.
-    fn uplinks(&self) -> impl Iterator<Item = Link> {
-        self.mac.ports().filter_map(|port| Some(self.mac.link(port, self.tree.parent(port)?)))
+    /// The link from a member to its parent.
+    fn uplink(&self, port: Port) -> Option<Link> {
+        Some(self.mac.link(port, self.tree.parent(port)?))
     }
 
     #[cold]
@@ -207,11 +209,26 @@ impl<C: Channel> Medium for Mesh<C> {
         self.mac.settings(port).phy.compressed_headers as i16 - (IP_HEADER + UDP_HEADER) as i16
     }
 
+    fn ports(&self) -> Port {
+        self.mac.ports().end
+    }
+
+    #[inline]
+    fn node(&self, port: Port) -> NodeId {
+        self.mac.node(port)
+    }
+
     /// The tree follows changes in its own time.
-    fn links(&self, _: &Impairments, found: &mut Vec<(Link, Cost)>) {
-        for link in self.uplinks() {
-            found.extend([link, link.reversed()].map(|way| (way, self.tree.cost(link.port))));
+    fn links(&self, ports: &[Port], _: &Impairments, found: &mut dyn FnMut(Link, Cost)) {
+        for link in ports.iter().filter_map(|&port| self.uplink(port)) {
+            found(link, self.tree.cost(link.port));
         }
+    }
+
+    fn ports_near(&self, altered: &Altered, _: &Impairments) -> Vec<Port> {
+        let children =
+            altered.ports_of_nodes(&self.ports).flat_map(|port| self.tree.children(port));
+        altered.all_ports(&self.ports).chain(children.copied()).collect()
     }
 
     fn reassociates_without(&self, _: NodeId) -> bool {
@@ -319,7 +336,8 @@ impl<C: Channel> Medium for Mesh<C> {
     }
 
     fn edges(&self, impairments: &Impairments, edges: &mut Vec<Edge>) {
-        edges.extend(self.uplinks().map(|Link { from, to, port, peer }| {
+        let uplinks = self.mac.ports().filter_map(|port| self.uplink(port));
+        edges.extend(uplinks.map(|Link { from, to, port, peer }| {
             let up = impairments.outage(from, to).is_none()
                 && self.mac.channel.link([port, peer], impairments).is_some();
             Edge { ends: [to, from], kind: C::KIND, up }

@@ -6,10 +6,15 @@
 pub(crate) mod aodv;
 mod fewest_hops;
 mod graph;
+mod kept;
 mod least_cost;
+mod lists;
 mod non_storing;
 mod protocol;
+mod repair;
 mod static_routes;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub(crate) use graph::NextHop;

@@ -5,7 +5,9 @@ use gridloom_core::names::Registry;
 use gridloom_core::network::Edge;
 use gridloom_core::{AgentId, EventQueue, MessageId, Random, Transport};
 
-use super::medium::{Arrival, Context, Cost, Frame, HopLatency, Link, Medium, Port, Report};
+use super::medium::{
+    Altered, Arrival, Context, Cost, Frame, HopLatency, Link, Medium, Port, Report,
+};
 use super::routing::{RouteCursor, StaticRoutes};
 use super::*;
 use crate::impairments::Impairments;
@@ -35,10 +37,23 @@ impl Medium for TestMedium {
         self.overhead
     }
 
-    fn links(&self, _: &Impairments, found: &mut Vec<(Link, Cost)>) {
-        for &(a, b, cost) in &self.links {
-            found.extend([(link(a, b), Cost(cost)), (link(b, a), Cost(cost))]);
+    fn ports(&self) -> Port {
+        self.links.iter().map(|&(a, b, _)| a.max(b) + 1).max().unwrap_or(0)
+    }
+
+    #[inline]
+    fn node(&self, port: Port) -> NodeId {
+        NodeId(port)
+    }
+
+    fn links(&self, ports: &[Port], _: &Impairments, found: &mut dyn FnMut(Link, Cost)) {
+        for &(a, b, cost) in self.links.iter().filter(|(a, ..)| ports.contains(a)) {
+            found(link(a, b), Cost(cost));
         }
+    }
+
+    fn ports_near(&self, _: &Altered, _: &Impairments) -> Vec<Port> {
+        (0..self.ports()).collect()
     }
 
     fn reassociates_without(&self, _: NodeId) -> bool {

@@ -18,7 +18,7 @@ use gridloom_core::input::{Diagnostic, Key};
 use gridloom_core::network::{Edge, MediumKind, NetworkChange, Served, Usage};
 use gridloom_core::{EffectId, NodeId, Random, Time};
 
-use super::medium::{Context, Cost, Counters, Frame, Link, Medium, Port, PortIndex};
+use super::medium::{Altered, Context, Cost, Counters, Frame, Link, Medium, Port, PortIndex};
 use super::routing::aodv::Mesh;
 use crate::description::{Description, WifiNetwork};
 use crate::impairments::{Impairments, Transition};
@@ -163,8 +163,25 @@ impl Medium for Wifi {
         DATA_OVERHEAD
     }
 
-    fn links(&self, known: &Impairments, found: &mut Vec<(Link, Cost)>) {
-        self.association.links(&self.coverage, known, found);
+    fn ports(&self) -> Port {
+        self.coverage.radios.len() as Port
+    }
+
+    #[inline]
+    fn node(&self, port: Port) -> NodeId {
+        self.coverage.radios[port as usize].node
+    }
+
+    fn links(&self, ports: &[Port], known: &Impairments, found: &mut dyn FnMut(Link, Cost)) {
+        self.association.links(ports, &self.coverage, known, found);
+    }
+
+    fn ports_near(&self, altered: &Altered, known: &Impairments) -> Vec<Port> {
+        let mut ports: Vec<Port> = altered.all_ports(&self.ports).collect();
+        for port in altered.ports_of_nodes(&self.ports) {
+            ports.extend(self.association.listeners(port, &self.coverage, known));
+        }
+        ports
     }
 
     fn reassociates_without(&self, node: NodeId) -> bool {

@@ -288,6 +288,17 @@ impl Coverage {
         port.checked_sub(self.stations.len() as u32)
     }
 
+    pub fn port_count(&self) -> Port {
+        (self.stations.len() + self.terminals.len()) as Port
+    }
+
+    pub fn node(&self, port: Port) -> NodeId {
+        match self.terminal_at(port) {
+            Some(terminal) => self.terminals[terminal as usize].node,
+            None => self.stations[port as usize].node,
+        }
+    }
+
     pub fn downlink(&self, station: u32, terminal: u32) -> Link {
         Link {
             from: self.stations[station as usize].node,

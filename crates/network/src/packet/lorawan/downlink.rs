@@ -11,7 +11,7 @@ use super::reception::{FIRST_WINDOW_OFFSET, SECOND_WINDOW_CHANNEL};
 use super::uplink::next_start;
 use super::{Event, Lorawan};
 use crate::impairments::Impairments;
-use crate::packet::medium::{Arrival, Context, Counters, Frame, HopLatency, Port, Report};
+use crate::packet::medium::{Arrival, Context, Counters, Frame, HopLatency, Medium, Port, Report};
 use crate::radio::Burst;
 use crate::spec::DeviceClass;
 

@@ -6,7 +6,7 @@ use gridloom_core::network::LossCause;
 use super::Lorawan;
 use super::phy::{DEVICE_NOISE_DBM, GATEWAY_NOISE_DBM, SpreadingFactor};
 use crate::impairments::Impairments;
-use crate::packet::medium::Port;
+use crate::packet::medium::{Medium, Port};
 use crate::radio::{Burst, from_db, to_db};
 
 /// Within a band, the channel of the second receive window.

@@ -6,7 +6,7 @@ use gridloom_core::network::LossCause;
 use super::downlink::{SECOND_WINDOW_DELAY, Windows};
 use super::phy::{Direction, SpreadingFactor};
 use super::{Event, Lorawan};
-use crate::packet::medium::{Arrival, Context, Frame, HopLatency, Port, Report};
+use crate::packet::medium::{Arrival, Context, Frame, HopLatency, Medium, Port, Report};
 use crate::packet::queue::{FrameQueue, Queued};
 use crate::radio::Burst;
 

@@ -81,6 +81,10 @@ impl Tree {
         self.members[port as usize].parent
     }
 
+    pub fn children(&self, port: Port) -> &[Port] {
+        &self.children[port as usize]
+    }
+
     /// All that reach the root through a port, each with its own parent.
     pub fn below(&self, port: Port) -> Vec<[Port; 2]> {
         let (mut below, mut parents) = (Vec::new(), vec![port]);
@@ -97,8 +101,8 @@ impl Tree {
         Cost(self.members[port as usize].metric as u16)
     }
 
-    /// Follows what has become of the links of the `touched` ports. Lists the ports whose parent
-    /// may have changed.
+    /// Follows what has become of the links of the `touched` ports. Lists the ports whose parent,
+    /// or whose cost to it, may have changed.
     pub fn repair(&mut self, touched: &[Port], neighbours: &impl Neighbours) -> Vec<Port> {
         let (mut seekers, mut moved) = (touched.to_vec(), Vec::new());
         for &port in touched {
@@ -109,6 +113,7 @@ impl Tree {
                     Some(metric) => {
                         self.attach(child, parent, metric);
                         seekers.push(child);
+                        moved.push(child);
                     }
                     None => self.detach(child, &mut moved),
                 }

@@ -1,7 +1,7 @@
 //! Routes where links differ in cost, by Dijkstra's algorithm.
 //!
 //! As in [`fewest_hops`](super::fewest_hops), each node takes the lowest of its equally good next
-//! hops, and a node whose searches have cost as much as a whole one keeps its result.
+//! hops.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,15 +9,13 @@ use std::collections::BinaryHeap;
 use gridloom_core::NodeId;
 use rustc_hash::FxHashMap;
 
-use super::fewest_hops::MAX_LABELS;
 use super::graph::{Graph, NextHop};
+use super::kept::KeptSearches;
+use super::repair::{Labels, repair};
 
 #[derive(Default)]
 pub(super) struct LeastCost {
-    /// Whole searches, by root.
-    kept: FxHashMap<NodeId, Distances>,
-    /// How many nodes the searches from and to each node have visited.
-    effort: FxHashMap<NodeId, usize>,
+    kept: KeptSearches<Distances>,
 }
 
 /// The least cost between a root and each relay that its search has reached.
@@ -27,6 +25,11 @@ struct Distances {
 }
 
 impl LeastCost {
+    /// See [`repair`].
+    pub fn repair(&mut self, graph: &Graph, changed: &[[NodeId; 2]]) {
+        self.kept.repair(graph, |distances| repair(distances, graph, changed));
+    }
+
     /// Appends the hops of the route, and tells whether there is one.
     pub fn route(
         &mut self,
@@ -35,23 +38,34 @@ impl LeastCost {
         to: NodeId,
         path: &mut Vec<NextHop>,
     ) -> bool {
-        if graph.is_down(from) || graph.is_down(to) {
-            return false;
-        }
-        if let Some(kept) = self.kept.get(&from).or(self.kept.get(&to)) {
+        let whole = |root| Distances::search(graph, root, None);
+        if let Some(kept) = self.kept.at_either(graph, [from, to], whole) {
             return kept.route(graph, from, to, path);
         }
-        let effort = |node: &NodeId| self.effort.get(node).copied().unwrap_or(0);
-        let busier = std::cmp::max_by_key(from, to, effort);
-        if effort(&busier) >= graph.nodes() && (self.kept.len() + 1) * graph.nodes() <= MAX_LABELS {
-            let whole = self.kept.entry(busier).or_insert(Distances::search(graph, busier, None));
-            return whole.route(graph, from, to, path);
-        }
         let partial = Distances::search(graph, from, Some(to));
-        for end in [from, to] {
-            *self.effort.entry(end).or_default() += partial.costs.len();
-        }
+        self.kept.count_partial([from, to], partial.costs.len());
         partial.route(graph, from, to, path)
+    }
+}
+
+impl Labels for Distances {
+    fn root(&self) -> NodeId {
+        self.root
+    }
+
+    fn distance(&self, node: NodeId) -> Option<u64> {
+        self.costs.get(&node).copied()
+    }
+
+    fn set_distance(&mut self, node: NodeId, distance: Option<u64>) {
+        match distance {
+            Some(cost) => self.costs.insert(node, cost),
+            None => self.costs.remove(&node),
+        };
+    }
+
+    fn step(graph: &Graph, from: NodeId, to: NodeId) -> u64 {
+        graph.cost(from, to).expect("they are neighbours")
     }
 }
 

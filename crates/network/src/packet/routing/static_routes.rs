@@ -1,21 +1,24 @@
 //! Static routes: the least cost, with ties going to the next hop declared first.
 //!
 //! A route is worked out when a packet first needs it and kept until the network changes. Packets
-//! carry a [`RouteCursor`] into it, so forwarding needs no look-up.
+//! carry a [`RouteCursor`] into it, so forwarding needs no look-up. After a change, only the links
+//! near it are listed again and only the distances behind it are repaired; routes are read off those.
 
 use std::cell::OnceCell;
+use std::mem::take;
 
 use gridloom_core::network::NetworkChange;
 use gridloom_core::{EffectId, NodeId};
 use rustc_hash::FxHashMap;
 
 use super::fewest_hops::FewestHops;
-use super::graph::{Graph, NextHop};
+use super::graph::{Graph, NextHop, Owner};
 use super::least_cost::LeastCost;
 use super::protocol::Transit;
 use crate::description::Node;
 use crate::impairments::{Impairments, Transition};
 use crate::packet::media::Media;
+use crate::packet::medium::{Altered, MediumId, Port};
 use crate::spec::NodeKind;
 
 /// Routes are forgotten when they have this many hops together, which take 270 MB.
@@ -25,7 +28,7 @@ pub(crate) struct StaticRoutes {
     forwards: Vec<bool>,
     /// What routing has learnt of, which lags behind what is so.
     known: Impairments,
-    /// The network as known; `None` until it is needed after a change.
+    /// The network as known; `None` until it is first needed.
     cache: Option<RouteCache>,
     /// Rises when the routes are forgotten, so that a cursor into earlier ones is not followed.
     generation: u32,
@@ -37,6 +40,10 @@ pub(crate) struct StaticRoutes {
 
 struct RouteCache {
     graph: Graph,
+    /// What the graph has yet to follow. It waits for the next route, since one event can fail
+    /// many masts, and each terminal should choose only once.
+    altered: Altered,
+    reparented: Vec<Owner>,
     search: Search,
     /// Where the route between two nodes begins in `paths`, if there is one.
     starts: FxHashMap<(NodeId, NodeId), Option<u32>>,
@@ -48,6 +55,50 @@ struct RouteCache {
 enum Search {
     FewestHops(FewestHops),
     LeastCost(LeastCost),
+}
+
+impl RouteCache {
+    fn new(graph: Graph) -> RouteCache {
+        let search = if graph.has_equal_costs() {
+            Search::FewestHops(FewestHops::new(graph.nodes()))
+        } else {
+            Search::LeastCost(LeastCost::default())
+        };
+        let (altered, reparented, starts, paths) = Default::default();
+        RouteCache { graph, altered, reparented, search, starts, paths }
+    }
+
+    fn backlog(&self) -> usize {
+        self.altered.nodes.len() + self.altered.hops.len() + self.reparented.len()
+    }
+
+    fn catch_up(&mut self, media: &Media, known: &Impairments) {
+        let (mut altered, mut owners) = (take(&mut self.altered), take(&mut self.reparented));
+        altered.nodes.sort_unstable();
+        altered.nodes.dedup();
+        owners.extend(altered.nodes.iter().flat_map(|&node| self.graph.owners_at(node)));
+        for medium in media.ids() {
+            let ports = media.get(medium).ports_near(&altered, known);
+            owners.extend(ports.into_iter().map(|port| (medium, port)));
+        }
+        let mut changed = self.graph.relink(owners, media, known);
+        for node in altered.nodes {
+            if self.graph.set_down(node, known.is_down(node)) {
+                changed.push([node; 2]);
+            }
+        }
+        self.repair(&changed);
+    }
+
+    fn repair(&mut self, changed: &[[NodeId; 2]]) {
+        match &mut self.search {
+            Search::LeastCost(search) => search.repair(&self.graph, changed),
+            Search::FewestHops(search) if self.graph.has_equal_costs() => {
+                search.repair(&self.graph, changed);
+            }
+            Search::FewestHops(_) => self.search = Search::LeastCost(LeastCost::default()),
+        }
+    }
 }
 
 /// A packet's place on its route.
@@ -124,9 +175,10 @@ impl StaticRoutes {
         if self.cache(media).paths.len() >= MAX_HOPS {
             self.forget_routes();
         }
-        let RouteCache { graph, search, starts, paths } = self.cache(media);
+        let RouteCache { graph, search, starts, paths, .. } = self.cache(media);
         let start = paths.len() as u32;
         let found = match search {
+            _ if graph.is_down(from) || graph.is_down(to) => false,
             Search::FewestHops(search) => search.route(graph, from, to, paths),
             Search::LeastCost(search) => search.route(graph, from, to, paths),
         };
@@ -136,15 +188,12 @@ impl StaticRoutes {
     }
 
     fn cache(&mut self, media: &Media) -> &mut RouteCache {
-        self.cache.get_or_insert_with(|| {
-            let graph = Graph::new(media, &self.known, &self.forwards);
-            let search = if graph.has_equal_costs() {
-                Search::FewestHops(FewestHops::new(graph.nodes()))
-            } else {
-                Search::LeastCost(LeastCost::default())
-            };
-            RouteCache { graph, search, starts: FxHashMap::default(), paths: Vec::new() }
-        })
+        let new = || RouteCache::new(Graph::new(media, &self.known, &self.forwards));
+        let cache = self.cache.get_or_insert_with(new);
+        if cache.backlog() > 0 {
+            cache.catch_up(media, &self.known);
+        }
+        cache
     }
 
     pub fn has_route(&mut self, from: NodeId, to: NodeId, media: &Media) -> bool {
@@ -152,7 +201,7 @@ impl StaticRoutes {
     }
 
     pub fn has_neighbour(&mut self, node: NodeId, media: &Media) -> bool {
-        !self.cache(media).graph.hops_from(node).is_empty()
+        self.cache(media).graph.has_neighbour(node)
     }
 
     /// Takes a change into account once routing has converged on it.
@@ -164,32 +213,33 @@ impl StaticRoutes {
         media: &Media,
     ) {
         self.known.apply(transition, effect, change);
-        match (change, &mut self.cache) {
-            (&NetworkChange::Disconnect(node), Some(cache))
+        let Some(cache) = &mut self.cache else { return };
+        match *change {
+            NetworkChange::Disconnect(node)
                 if !media.iter().any(|medium| medium.reassociates_without(node)) =>
             {
                 if !cache.graph.set_down(node, self.known.is_down(node)) {
                     return;
                 }
-                match &mut cache.search {
-                    Search::FewestHops(search) => search.repair(&cache.graph, node),
-                    Search::LeastCost(search) => *search = LeastCost::default(),
-                }
+                cache.repair(&[[node; 2]]);
             }
-            _ => self.cache = None,
+            _ => cache.altered.add(change),
         }
         self.forget_routes();
     }
 
-    /// A medium has other links than it last listed.
-    pub fn forget_links(&mut self) {
-        if self.cache.take().is_some() {
+    /// A port of a tree has another link than its medium last listed.
+    pub fn note_new_parent(&mut self, medium: MediumId, port: Port) {
+        if let Some(cache) = &mut self.cache {
+            cache.reparented.push((medium, port));
             self.forget_routes();
         }
     }
 
     fn forget_routes(&mut self) {
         self.generation += 1;
+        // With no traffic the backlog would grow for ever, and a new graph costs no more.
+        self.cache.take_if(|cache| cache.backlog() > cache.graph.nodes());
         if let Some(cache) = &mut self.cache {
             cache.starts.clear();
             cache.paths.clear();
@@ -215,11 +265,7 @@ impl StaticRoutes {
     ) {
         if let NetworkChange::Route { node, to, via } = *change {
             self.as_built(media);
-            let set = self.overrides.entry([node, to]).or_default();
-            transition.edit(set, effect, || via);
-            if set.is_empty() {
-                self.overrides.remove(&[node, to]);
-            }
+            transition.edit_at(&mut self.overrides, [node, to], effect, via);
         }
     }
 
@@ -231,5 +277,17 @@ impl StaticRoutes {
         }
         let &(_, via) = self.overrides.get(&[node, to])?.last()?;
         self.built.get()?.hop(node, via)
+    }
+}
+
+#[cfg(test)]
+impl StaticRoutes {
+    /// Routes that know the same, and have worked nothing out.
+    pub(super) fn anew(&self, nodes: &[Node]) -> StaticRoutes {
+        StaticRoutes { known: self.known.clone(), ..StaticRoutes::new(nodes) }
+    }
+
+    pub(super) fn has_the_graph_of(&mut self, other: &mut StaticRoutes, media: &Media) -> bool {
+        self.cache(media).graph.is_same_as(&other.cache(media).graph)
     }
 }

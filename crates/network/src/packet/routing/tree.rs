@@ -2,15 +2,13 @@
 //!
 //! Taking the lowest next hop at every node gives, of all shortest routes, the first in dictionary
 //! order. A breadth-first search that visits neighbours in rising order finds just those routes
-//! from its root, and its depths give them toward its root. When a relay fails or returns, only the
-//! depths behind it are worked out again.
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+//! from its root, and its depths give them toward its root. When the graph changes, only the depths
+//! behind the change are worked out again.
 
 use gridloom_core::NodeId;
 
 use super::graph::{Graph, NextHop};
+use super::repair::{Labels, repair};
 
 /// A label for the root and for each relay reached.
 pub(super) struct ShortestPathTree {
@@ -68,6 +66,15 @@ impl ShortestPathTree {
         labelled.iter().for_each(|node| self.labels[node.index()] = UNSEEN);
     }
 
+    /// See [`repair`].
+    pub fn repair(&mut self, graph: &Graph, changed: &[[NodeId; 2]]) -> usize {
+        let visited = repair(self, graph, changed);
+        if visited > 0 {
+            self.extra_visits = Some(0);
+        }
+        visited
+    }
+
     fn depth(&self, node: NodeId) -> u32 {
         self.labels[node.index()].depth
     }
@@ -88,7 +95,22 @@ impl ShortestPathTree {
 
 /// Routes, between nodes that are not neighbours. Each appends its hops and tells if there is one.
 impl ShortestPathTree {
-    pub fn route_to_root(&self, graph: &Graph, from: NodeId, path: &mut Vec<NextHop>) -> bool {
+    /// One of the ends is the root.
+    pub fn route(
+        &mut self,
+        graph: &Graph,
+        from: NodeId,
+        to: NodeId,
+        path: &mut Vec<NextHop>,
+    ) -> bool {
+        if from == self.root {
+            self.route_from_root(graph, to, path)
+        } else {
+            self.route_to_root(graph, from, path)
+        }
+    }
+
+    fn route_to_root(&self, graph: &Graph, from: NodeId, path: &mut Vec<NextHop>) -> bool {
         let mut node = from;
         while node != self.root {
             let Some(next) = self.toward_root(graph, node) else { return false };
@@ -98,7 +120,7 @@ impl ShortestPathTree {
         true
     }
 
-    pub fn route_from_root(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<NextHop>) -> bool {
+    fn route_from_root(&mut self, graph: &Graph, to: NodeId, path: &mut Vec<NextHop>) -> bool {
         match self.extra_visits {
             Some(extra_visits) if extra_visits < graph.nodes() => {
                 return self.route_by_depths(graph, to, path);
@@ -145,53 +167,20 @@ impl ShortestPathTree {
     }
 }
 
-/// Repairs, after Ramalingam and Reps.
-impl ShortestPathTree {
-    /// Follows a relay that has gone down or come back, and tells how many nodes that visited.
-    pub fn repair(&mut self, graph: &Graph, relay: NodeId) -> usize {
-        if relay == self.root {
-            return 1;
-        }
-        self.extra_visits = Some(0);
-        let detached = if graph.is_down(relay) { self.detach(graph, relay) } else { vec![relay] };
-        detached.len() + self.reattach(graph, &detached)
+impl Labels for ShortestPathTree {
+    fn root(&self) -> NodeId {
+        self.root
     }
 
-    /// Takes the labels from a relay and from all whose every shortest route needed it.
-    fn detach(&mut self, graph: &Graph, relay: NodeId) -> Vec<NodeId> {
-        let (mut detached, mut visited) = (vec![(relay, self.depth(relay))], 0);
-        self.clear(&[relay]);
-        while let Some(&(lost, depth)) =
-            detached.get(visited).filter(|(_, depth)| *depth != UNREACHED)
-        {
-            for &child in graph.relays_near(lost) {
-                let is_parent = |&other: &NodeId| self.depth(other) == depth;
-                if self.depth(child) == depth + 1 && !graph.relays_near(child).iter().any(is_parent)
-                {
-                    self.clear(&[child]);
-                    detached.push((child, depth + 1));
-                }
-            }
-            visited += 1;
-        }
-        detached.into_iter().map(|(node, _)| node).collect()
+    fn distance(&self, node: NodeId) -> Option<u64> {
+        Some(self.depth(node)).filter(|&depth| depth != UNREACHED).map(u64::from)
     }
 
-    /// Labels loose relays again, and those that they bring nearer. Tells how many it labelled.
-    fn reattach(&mut self, graph: &Graph, detached: &[NodeId]) -> usize {
-        let offer =
-            |&node: &NodeId| Some(Reverse((self.depth(self.toward_root(graph, node)?) + 1, node)));
-        let (mut offers, mut labelled) =
-            (BinaryHeap::from_iter(detached.iter().filter_map(offer)), 0);
-        while let Some(Reverse((depth, node))) = offers.pop() {
-            if depth < self.depth(node) && !graph.is_down(node) {
-                self.labels[node.index()].depth = depth;
-                labelled += 1;
-                let farther =
-                    graph.relays_near(node).iter().filter(|&&n| self.depth(n) > depth + 1);
-                offers.extend(farther.map(|&next| Reverse((depth + 1, next))));
-            }
-        }
-        labelled
+    fn set_distance(&mut self, node: NodeId, distance: Option<u64>) {
+        self.labels[node.index()].depth = distance.map_or(UNREACHED, |depth| depth as u32);
+    }
+
+    fn step(_: &Graph, _: NodeId, _: NodeId) -> u64 {
+        1
     }
 }

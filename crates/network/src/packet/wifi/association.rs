@@ -92,18 +92,36 @@ impl Association {
         }
     }
 
-    pub fn links(&self, coverage: &Coverage, known: &Impairments, found: &mut Vec<(Link, Cost)>) {
+    /// A link belongs to the client, or in a mesh to the lower port.
+    pub fn links(
+        &self,
+        ports: &[Port],
+        coverage: &Coverage,
+        known: &Impairments,
+        found: &mut dyn FnMut(Link, Cost),
+    ) {
         let mut peers = Vec::new();
-        for (port, radio) in (0..).zip(&coverage.radios) {
+        for &port in ports {
             self.peers(port, coverage, known, &mut peers);
-            // Each pair is judged once, so that rounding cannot give a hop one direction only.
             for &(peer, _) in peers.iter().filter(|p| self.role(port) == Role::Client || port < p.0)
             {
-                let to = coverage.radios[peer as usize].node;
-                let link = Link { from: radio.node, to, port, peer };
-                found.extend([(link, Cost::ONE_HOP), (link.reversed(), Cost::ONE_HOP)]);
+                let [from, to] = [port, peer].map(|end| coverage.radios[end as usize].node);
+                found(Link { from, to, port, peer }, Cost::ONE_HOP);
             }
         }
+    }
+
+    /// At least those that hear a radio well enough to have a link to it.
+    pub fn listeners(
+        &self,
+        port: Port,
+        coverage: &Coverage,
+        known: &Impairments,
+    ) -> impl Iterator<Item = Port> {
+        // The other end works this signal out from its own, and may round differently.
+        const ROUNDING_DB: f64 = 1e-6;
+        let min_dbm = self.0[port as usize].min_signal_dbm - ROUNDING_DB;
+        coverage.reached(port, min_dbm, known, |_| true).map(|(other, _)| other)
     }
 
     /// The power of a radio at each of its neighbours in a mesh, or at each of its clients.

@@ -3,6 +3,8 @@
 //! A terminal takes the strongest station that it can both hear and reach. Routing asks who that
 //! is, and the first frame along a new route is the handover.
 
+use std::ops::Range;
+
 use gridloom_core::NodeId;
 use gridloom_core::network::Edge;
 
@@ -11,7 +13,11 @@ use crate::description::CellNetwork;
 use crate::impairments::Impairments;
 use crate::packet::cell::interface::Direction;
 use crate::packet::cell::mcs::NO_SIGNAL;
+use crate::packet::medium::{Altered, Port};
 use crate::radio::to_db;
+
+/// Asking about more stations than this costs as much as a terminal's search for the strongest.
+const FEW_STATIONS: usize = 16;
 
 /// Whether a station could serve a terminal, were the terminal up.
 fn is_available(station: NodeId, terminal: NodeId, impairments: &Impairments) -> bool {
@@ -23,7 +29,7 @@ impl Coverage {
         self.serving = vec![None; self.terminals.len()];
         let unimpaired = Impairments::default();
         let boosts = self.boosts_db(&unimpaired);
-        for terminal in 0..self.terminals.len() as u32 {
+        for terminal in self.all_terminals() {
             if let Some(station) = self.strongest(terminal, &unimpaired, &boosts) {
                 let home = self.hand_over(terminal, station, &unimpaired);
                 self.terminals[terminal as usize].home = Some(home);
@@ -32,16 +38,69 @@ impl Coverage {
         self.visits = Default::default();
     }
 
-    /// Each terminal that is in range of a station, with that station. One that is down has the
-    /// station that it would take, so that its failure and return need no new route graph.
-    pub fn association(&self, impairments: &Impairments) -> impl Iterator<Item = (u32, u32)> {
-        self.choices(impairments).filter_map(|(terminal, station)| Some((terminal, station?)))
+    fn all_terminals(&self) -> Range<u32> {
+        0..self.terminals.len() as u32
     }
 
-    fn choices(&self, impairments: &Impairments) -> impl Iterator<Item = (u32, Option<u32>)> {
+    /// Each of the terminals that is in range of a station, with that station. One that is down
+    /// has the station that it would take, so that its failure and return change no link.
+    pub fn association(
+        &self,
+        terminals: impl Iterator<Item = u32>,
+        impairments: &Impairments,
+    ) -> impl Iterator<Item = (u32, u32)> {
+        let choices = self.choices(terminals, impairments);
+        choices.filter_map(|(terminal, station)| Some((terminal, station?)))
+    }
+
+    /// The altered terminals, and those that an altered station may win.
+    pub fn ports_near(&self, altered: &Altered, known: &Impairments) -> Vec<Port> {
+        let mut ports: Vec<Port> = altered.all_ports(&self.ports).collect();
+        let is_live_station =
+            |&port: &Port| self.terminal_at(port).is_none() && !known.is_down(self.node(port));
+        let stations: Vec<u32> =
+            altered.ports_of_nodes(&self.ports).filter(is_live_station).collect();
+        if !stations.is_empty() {
+            let is_in_range = |&terminal: &u32| {
+                let works = |&it: &u32| self.works(it, &self.budget(it, terminal, known));
+                stations.len() > FEW_STATIONS || stations.iter().any(works)
+            };
+            let undecided = self.undecided(&stations, known).into_iter().filter(is_in_range);
+            ports.extend(undecided.map(|terminal| self.stations.len() as Port + terminal));
+        }
+        ports
+    }
+
+    /// At least the terminals that are at home at these stations, or that may be away from home.
+    fn undecided(&self, stations: &[u32], known: &Impairments) -> Vec<u32> {
+        if known.has_partition() || self.boosts_db(known).iter().any(|&db| db > 0.0) {
+            return self.all_terminals().collect();
+        }
+        let impaired = (0..self.stations.len() as u32).filter(|&station| {
+            let (node, built) = (self.node(station), self.carrier_of(station).network.tx_power_dbm);
+            known.is_down(node) || known.tx_power_dbm(node, built) != built
+        });
+        let homes = stations.iter().copied().chain(impaired);
+        let attachments = homes.flat_map(|station| &self.ending_at[self.node(station).index()]);
+        let attached = attachments.map(|&index| self.attachments[index as usize].down.peer);
+        let on_their_own = known.nodes_with_other_signals().flat_map(|node| self.ports.at(node));
+        attached.chain(on_their_own).filter_map(|port| self.terminal_at(port)).collect()
+    }
+
+    /// Whether both directions of a path to a station are good enough to attach.
+    fn works(&self, station: u32, budget: &LinkBudget) -> bool {
+        let min_sinr = self.carrier_of(station).min_sinr;
+        Direction::BOTH.into_iter().all(|d| budget.signal_mw[d] / budget.noise_mw[d] >= min_sinr[d])
+    }
+
+    fn choices(
+        &self,
+        terminals: impl Iterator<Item = u32>,
+        impairments: &Impairments,
+    ) -> impl Iterator<Item = (u32, Option<u32>)> {
         let boosts = self.boosts_db(impairments);
         let boosted = boosts.iter().any(|&db| db > 0.0);
-        (0..self.terminals.len() as u32).map(move |terminal| {
+        terminals.map(move |terminal| {
             let home = self.home_of(terminal);
             let stays = !impairments.any()
                 || !boosted && home.is_some_and(|home| self.is_intact(home, terminal, impairments));
@@ -51,7 +110,7 @@ impl Coverage {
 
     /// Each terminal's link to its station, or to the one that it has lost.
     pub fn edges(&self, impairments: &Impairments) -> impl Iterator<Item = Edge> {
-        self.choices(impairments).filter_map(|(terminal, chosen)| {
+        self.choices(self.all_terminals(), impairments).filter_map(|(terminal, chosen)| {
             let chosen = chosen.filter(|_| self.is_up(terminal, impairments));
             let station = chosen.or(self.home_of(terminal))?;
             let link = self.downlink(station, terminal);
@@ -121,12 +180,10 @@ impl Coverage {
                     {
                         continue;
                     }
-                    let LinkBudget { signal_mw, noise_mw, .. } =
-                        self.budget(candidate, index, impairments);
-                    let works = |d: Direction| signal_mw[d] / noise_mw[d] >= carrier.min_sinr[d];
-                    let mw = signal_mw[Direction::Down];
+                    let budget = self.budget(candidate, index, impairments);
+                    let mw = budget.signal_mw[Direction::Down];
                     if (mw > best_mw || mw == best_mw && Some(candidate) < best)
-                        && Direction::BOTH.into_iter().all(works)
+                        && self.works(candidate, &budget)
                     {
                         best = Some(candidate);
                         best_mw = mw;
@@ -151,7 +208,8 @@ impl Coverage {
     /// The attachment for a station's broadcasts, which idle terminals must be listening to too.
     pub fn attach_broadcast(&mut self, station: u32, impairments: &Impairments) -> u32 {
         if std::mem::take(&mut self.handovers_pending) {
-            for (terminal, station) in self.association(impairments).collect::<Vec<_>>() {
+            let chosen: Vec<_> = self.association(self.all_terminals(), impairments).collect();
+            for (terminal, station) in chosen {
                 if self.is_up(terminal, impairments) {
                     self.attach(terminal, station, impairments);
                 }

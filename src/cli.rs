@@ -1,6 +1,7 @@
 //! The command line: its arguments, and its exit status.
 
 mod baseline;
+mod charts;
 mod check;
 mod compare;
 mod completions;
@@ -45,10 +46,12 @@ enum Command {
     Flow(flow::Flow),
     /// Print the bolted short-circuit currents at every node of a feeder
     Faults(faults::Faults),
-    /// Write the report of a run's results again
+    /// Write the report of a run or a sweep again
     Report(report::Report),
-    /// Set the results of two or more runs side by side
+    /// Set the results of two or more runs, or sweeps, side by side
     Compare(compare::Compare),
+    /// Save every chart of a page as SVG, and its data as CSV
+    Charts(charts::Charts),
     /// Compare a scenario's results with those of OpenDSS and ns-3
     Verify(verify::Verify),
     /// Tell one message's way and the set-point it caused, or follow a trip back to its message
@@ -136,6 +139,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Faults(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Compare(command) => command.run(),
+        Command::Charts(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Conform(command) => command.run(),

@@ -4,16 +4,20 @@
 //! Each experiment makes [`Trial`]s and hands them to a [`Runner`]. Results are filed by trial,
 //! so they do not depend on how many threads or machines ran them, or in which order.
 
+mod change;
 mod condition;
 mod design;
 mod fingerprint;
 mod journal;
 mod limit;
+mod pages;
 mod point_columns;
 mod rank;
+mod reading;
 mod scale;
 mod statistics;
 mod stored;
+mod subject;
 mod sweep;
 mod trial;
 

@@ -23,12 +23,13 @@ from .errors import GridloomError, InputError, RunError
 from .experiments import limit, rank, sweep
 from .fault_study import faults
 from .group import Group
-from .results import Result, SweepResult
+from .results import Answer, Result, SweepResult
 from .run import Run
 from .scenario import Scenario
 
 __all__ = [
     "Agent",
+    "Answer",
     "Context",
     "Event",
     "Failure",

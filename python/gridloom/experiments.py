@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -15,7 +14,7 @@ from ._freezing import FrozenAgents
 from ._runner import Runner
 from ._tables import axis_values
 from .errors import InputError
-from .results import SweepResult
+from .results import Answer, SweepResult
 from .scenario import Scenario, StrPath
 
 
@@ -24,6 +23,7 @@ def sweep(
     vary: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]] = (),
     *,
     seeds: int | Iterable[int] = 10,
+    figures: str | Iterable[str] = (),
     out: StrPath | None = None,
     force: bool = False,
     resume: bool = False,
@@ -37,6 +37,7 @@ def sweep(
         vary: A dict from keys to their values, for every combination; or a list of points, each
             a dict from the same keys to one value. Values may be a text such as "0s:1s:5s".
         seeds: The seeds, or how many, counting up from the scenario's.
+        figures: Names or patterns of the figures that the report leads with.
         out: A folder for the result files. An unfinished sweep there is resumed.
         force: Whether to replace a finished sweep in that folder, or one of other runs.
         resume: Whether to reuse earlier runs even if they rest on what cannot be checked, such as
@@ -48,10 +49,10 @@ def sweep(
     axes = vary if isinstance(vary, Mapping) else _columns(list(vary))
     values = [(key, axis_values(scenario._keys, key, axis)) for key, axis in axes.items()]
     folder = None if out is None else Path(out).absolute()
+    asked = [figures] if isinstance(figures, str) else list(figures)
     with _experiment(scenario, seeds, workers, executor) as (experiment, seeds, code):
-        kept, reused, failures, raised = experiment.sweep(
-            values, together, seeds, None if folder is None else (folder, force, resume, code)
-        )
+        stored = None if folder is None else (folder, force, resume, code)
+        kept, reused, failures, raised = experiment.sweep(values, together, seeds, asked, stored)
         result = SweepResult(kept, folder, reused, dict(failures))
         if raised:
             vars(raised)["result"] = result
@@ -76,7 +77,7 @@ def limit(
     seeds: int | Iterable[int] = 10,
     workers: int | None = None,
     executor: Executor | None = None,
-) -> dict[str, Any]:
+) -> Answer:
     """Finds how far `key` can go from `harmless` toward `harmful` before a condition fails.
 
     `holds`, such as "grid.v_min_pu >= 0.95", must be true in `share` of the seeds. The range is
@@ -88,7 +89,7 @@ def limit(
     ends = {"harmless": harmless, "harmful": harmful, "precision": precision}
     question = {"key": key, "holds": holds, "share": share, "steps": steps, **ends}
     with _experiment(scenario, seeds, workers, executor) as (experiment, seeds, _):
-        answer = dict(json.loads(experiment.limit(question, seeds)))
+        answer = Answer._of(*experiment.limit(question, seeds))
     _warn_of(answer)
     return answer
 
@@ -105,7 +106,7 @@ def rank(
     seeds: int | Iterable[int] = 10,
     workers: int | None = None,
     executor: Executor | None = None,
-) -> dict[str, Any]:
+) -> Answer:
     """Fails each network node and link in turn, from `at` to `until`, and ranks them by harm.
 
     `figure` is a number of the summary, such as "grid.not_served_kwh", and `worse` says which way
@@ -121,7 +122,7 @@ def rank(
     question = {"figure": figure, "lower_is_worse": worse and worse == "lower", **parts}
     chosen = [group] if isinstance(group, str) else None if group is None else list(group)
     with _experiment(scenario, seeds, workers, executor) as (experiment, seeds, _):
-        answer = dict(json.loads(experiment.rank({**question, "group": chosen}, seeds)))
+        answer = Answer._of(*experiment.rank({**question, "group": chosen}, seeds))
     _warn_of(answer)
     return answer
 

@@ -1,4 +1,4 @@
-"""What runs and sweeps give."""
+"""What runs and experiments give."""
 
 from __future__ import annotations
 
@@ -9,10 +9,43 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._native import MemoryResults
-from .errors import GridloomError
+from .errors import GridloomError, InputError
 
 if TYPE_CHECKING:
     import pyarrow  # type: ignore[import-untyped]
+
+
+def _framed(page: str) -> str:
+    """A page in a frame of its own, so that its styles and scripts stay inside."""
+    style = "width: 100%; height: 80vh; min-height: 600px; border: 0"
+    sandbox = "allow-scripts allow-downloads"
+    return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+class Answer(dict[str, Any]):
+    """What `limit` or `rank` found, as a dict. In a notebook it shows as its page."""
+
+    report: str
+    """The answer with its charts, as one HTML page that needs no network."""
+
+    @classmethod
+    def _of(cls, answer: str, report: str) -> Answer:
+        made = cls(json.loads(answer))
+        made.report = report
+        return made
+
+    def save_report(self, path: str | Path, *, force: bool = False) -> None:
+        """Writes the page to an `.html` file, and over an earlier one only with `force`."""
+        if Path(path).suffix != ".html":
+            raise InputError(f"{path} is to be a page, so it must end in .html")
+        try:
+            with open(path, "wb" if force else "xb") as file:
+                file.write(self.report.encode())
+        except FileExistsError:
+            raise InputError(f"{path} is there already; replace it with force=True") from None
+
+    def _repr_html_(self) -> str:
+        return _framed(self.report)
 
 
 class _Results:
@@ -56,13 +89,7 @@ class _Results:
         return self.tables[name]
 
     def _repr_html_(self) -> str | None:
-        """The report in a frame of its own, so that its styles and scripts stay inside."""
-        if self._kept.file("report.html") is None:
-            return None
-        style = "width: 100%; height: 80vh; min-height: 600px; border: 0"
-        page = html.escape(self.report)
-        sandbox = "allow-scripts allow-downloads"
-        return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{page}"></iframe>'
+        return None if self._kept.file("report.html") is None else _framed(self.report)
 
     def __repr__(self) -> str:
         tables = ", ".join(self._kept.tables()) or "none"

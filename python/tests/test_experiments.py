@@ -228,12 +228,19 @@ def test_an_invalid_point_of_a_list_is_named_and_the_rest_survive(controlled):
         gridloom.sweep(controlled(), [{"a": 1}, {"b": 1}])
 
 
-def test_limit_finds_the_delay_at_which_the_last_message_is_late():
+def test_limit_finds_the_delay_at_which_the_last_message_is_late(folder):
     traffic = {"name": "t", "from": "a", "to": "b", "size": 9, "every": "1s"}
     scenario = Scenario(duration="9700ms", traffic=[traffic])
     question = {"holds": "messages.delivered >= 10", "precision": "1ms", "seeds": 1}
     limit = gridloom.limit(scenario, "network.ideal.delay", "0ms", "1024ms", **question)
     assert (limit["holds_at"], limit["fails_at"], limit["monotonic"]) == ("699ms", "700ms", True)
+    assert "699ms" in limit.report and "allow-downloads" in limit._repr_html_()
+    limit.save_report("limit.html")
+    assert Path("limit.html").read_bytes() == limit.report.encode()
+    with pytest.raises(InputError, match="is there already"):
+        limit.save_report("limit.html")
+    with pytest.raises(InputError, match="must end in .html"):
+        limit.save_report("study.toml", force=True)
 
 
 def test_rank_orders_links_by_the_messages_they_carry():

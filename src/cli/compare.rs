@@ -3,51 +3,76 @@
 use std::path::PathBuf;
 
 use crate::columns::aligned;
+use crate::experiments::Sweep;
 use crate::metric_table::{MetricRow, MetricTable, Verdict};
 use crate::{Comparison, InputError, StoredRun, report};
 use clap::Args;
 use serde_json::Value;
 
-use super::report::{check_replaceable, in_the_way, names_of, prepare_for_page, save};
+use super::experiments::means_table;
+use super::report::{PageFile, names_of, prepare_for_page, save};
 use super::summary::rounded;
 use super::{Failure, print, tell};
 
 #[derive(Args)]
 pub struct Compare {
-    /// The folders of two or more runs; changes are from the first
-    #[arg(value_name = "DIR", num_args = 2.., required = true)]
+    /// The folders of two or more runs, or of two or more sweeps; changes are from the first
+    #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
-    /// The report to write [default: comparison.html, numbered if that exists]
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
-    /// Replace that file
-    #[arg(long)]
-    force: bool,
+    /// A figure to print and to lead the page with, or a pattern; may be repeated
+    #[arg(long = "figure", id = "figure", value_name = "NAME")]
+    metrics: Vec<String>,
+    #[command(flatten)]
+    page: PageFile,
 }
 
 impl Compare {
     pub fn run(self) -> Result<(), Failure> {
-        let runs: Result<Vec<_>, _> =
-            self.folders.iter().map(|folder| StoredRun::open(folder)).collect();
-        let mut runs = runs.map_err(InputError::plain)?;
-        let path = self.out.clone().unwrap_or_else(|| self.default_file());
-        if !self.force && path.symlink_metadata().is_ok() {
-            return Err(in_the_way(&path));
-        }
-        check_replaceable(&path, &runs)?;
+        let (sweeps, others): (Vec<_>, Vec<_>) =
+            self.folders.iter().partition(|it| Sweep::is_at(it));
+        let runs: Result<Vec<_>, _> = others.iter().map(|folder| StoredRun::open(folder)).collect();
+        let runs = runs.map_err(InputError::plain)?;
+        let why = match (&sweeps[..], &others[..]) {
+            ([], [_, _, ..]) => return self.compare_runs(runs),
+            ([_, _, ..], []) => return self.compare_sweeps(),
+            ([sweep], []) => format!(
+                "{} holds a sweep, whose points are compared in {}; give a second sweep to overlay the two",
+                sweep.display(),
+                sweep.join("report.html").display()
+            ),
+            ([sweep, ..], [run, ..]) => format!(
+                "{} holds a sweep and {} one run; compare runs with runs, and sweeps with sweeps",
+                sweep.display(),
+                run.display()
+            ),
+            ([], _) => "give the folders of two or more runs".into(),
+        };
+        Err(InputError::plain(why).into())
+    }
+
+    fn compare_runs(&self, mut runs: Vec<StoredRun>) -> Result<(), Failure> {
+        let path = self.page.choose("comparison", &runs)?;
         runs.iter_mut().for_each(prepare_for_page);
         let names = names_of(&self.folders);
-        let comparison = Comparison::new(names.iter().map(String::as_str).zip(&runs).collect());
+        let mut comparison = Comparison::new(names.iter().map(String::as_str).zip(&runs).collect());
+        let asked = comparison.lead_with(&self.metrics).map_err(InputError::plain)?;
         warn(&comparison);
-        print(table(&names, &comparison.metrics) + &verdicts(&names, &comparison.metrics))?;
-        save(&report::of_comparison(report::COMPARISON, &comparison), &path, self.force)?;
+        let shown = if self.metrics.is_empty() { &comparison.metrics } else { &asked };
+        print(table(&names, shown) + &verdicts(&names, shown))?;
+        save(&report::of_comparison(report::COMPARISON, &comparison), &path, self.page.force)?;
         print(format!("\nThe runs are overlaid in {}\n", path.display()))
     }
 
-    fn default_file(&self) -> PathBuf {
-        let numbered = |n: u64| if n == 1 { String::new() } else { format!("-{n}") };
-        let mut files = (1..).map(|n| PathBuf::from(format!("comparison{}.html", numbered(n))));
-        files.find(|file| self.force || file.symlink_metadata().is_err()).unwrap_or_default()
+    fn compare_sweeps(&self) -> Result<(), Failure> {
+        let (path, names) = (self.page.choose("comparison", &[])?, names_of(&self.folders));
+        let sweeps: Result<Vec<_>, _> = self.folders.iter().map(|it| Sweep::open(it)).collect();
+        let named = Vec::from_iter(names.iter().map(String::as_str).zip(sweeps?));
+        let mut all = Sweep::side_by_side(&named)?;
+        all.lead_with(&self.metrics).map_err(InputError::plain)?;
+        all.warnings().for_each(|warning| tell(&format!("warning: {warning}")));
+        print(means_table(&all))?;
+        save(&all.page(), &path, self.page.force)?;
+        print(format!("\nThe sweeps are overlaid in {}\n", path.display()))
     }
 }
 

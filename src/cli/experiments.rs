@@ -9,11 +9,14 @@ use crate::experiments::{
     Condition, Coverage, Design, Estimate, ExperimentError, Limit, LimitSearch, Mean, RankBy,
     Runner, Sweep, SweepFolder, Threads, Trial, TrialResult,
 };
+use crate::report::Page;
 use crate::{InputError, Scenario, Status, Time};
 use clap::Args;
 use gridloom_results::summary::to_json;
 use indicatif::ProgressBar;
+use serde::Serialize;
 
+use super::report::{PageFile, save};
 use super::summary::rounded;
 use super::{Failure, ScenarioArgs, key_and_value, print, tell};
 
@@ -72,6 +75,52 @@ impl Common {
         let seeds = scenario.seeds(self.seeds);
         Ok((scenario, seeds, ProgressThreads(threads)))
     }
+
+    /// Where the results of this `kind` of experiment go by default.
+    fn default_out(&self, kind: &str) -> String {
+        let name = self.scenario.scenario.file_stem().unwrap_or_default().to_string_lossy();
+        format!("results/{name}-{kind}")
+    }
+}
+
+/// How `limit` and `rank` give their answers.
+#[derive(Args)]
+struct Output {
+    /// Print JSON, and write a page only if --out is given
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    page: PageFile,
+}
+
+impl Output {
+    /// Tells before the runs whether the page's file is free.
+    fn check(&self, default: &str) -> Result<(), Failure> {
+        let is_html = |out: &PathBuf| out.extension().is_some_and(|it| it == "html");
+        if !self.page.out.as_ref().is_none_or(is_html) {
+            return Err(InputError::plain("--out names a page, so it must end in .html").into());
+        }
+        self.page.choose(default, &[]).map(drop)
+    }
+
+    /// The answer comes first, so that it is not lost if the page cannot be written.
+    fn give(
+        &self,
+        answer: &impl Serialize,
+        text: String,
+        default: &str,
+        page: Page,
+    ) -> Result<(), Failure> {
+        print(if self.json { to_json(answer) } else { text.into_bytes() })?;
+        if self.json && self.page.out.is_none() {
+            return Ok(());
+        }
+        let path = self.page.choose(default, &[])?;
+        // If the folder cannot be made, saving says why.
+        let _ = path.parent().map(std::fs::create_dir_all);
+        save(&page, &path, self.page.force)?;
+        if self.json { Ok(()) } else { print(format!("\nIt is drawn in {}\n", path.display())) }
+    }
 }
 
 fn warn(warnings: impl IntoIterator<Item: std::fmt::Display>) {
@@ -115,7 +164,7 @@ pub struct SweepCommand {
     /// Take the keys' first values together, then their second, instead of every combination
     #[arg(long)]
     list: bool,
-    /// A figure of the summary to print, or a pattern [default: the first that vary]
+    /// A figure to print and to lead the page with, or a pattern [default: those that change most]
     #[arg(long = "figure", id = "figure", value_name = "NAME")]
     metric: Vec<String>,
     /// The folder for the results; an unfinished sweep there is resumed [default: results/NAME-sweep]
@@ -136,14 +185,14 @@ impl SweepCommand {
             self.vary.iter().map(|(key, values)| Design::values(values).map(|v| (key.clone(), v)));
         let axes = axes.collect::<Result<_, _>>().map_err(InputError::plain)?;
         let design = if self.list { Design::list(axes, seeds) } else { Design::grid(axes, seeds) }?;
-        let name = self.common.scenario.scenario.file_stem().unwrap_or_default().to_string_lossy();
-        let out = self.out.clone().unwrap_or_else(|| format!("results/{name}-sweep").into());
+        let design = design.leading_with(self.metric);
+        let out = self.out.unwrap_or_else(|| self.common.default_out("sweep").into());
         let sweep = SweepFolder { path: &out, force: self.force, resume: self.resume, code: "" }
             .run(&scenario, design, &runner)?;
         let (runs, reused) = (sweep.design().runs(), sweep.reused());
         print(format!(
             "{}{runs} runs, {reused} of them reused: {}\n",
-            self.table(&sweep),
+            means_table(&sweep),
             out.display()
         ))?;
         warn(sweep.warnings());
@@ -160,32 +209,25 @@ impl SweepCommand {
             }
         }
     }
+}
 
-    fn table(&self, sweep: &Sweep) -> String {
-        let mut metrics = sweep
-            .select(&self.metric)
-            .inspect_err(|why| tell(&format!("warning: {why}")))
-            .unwrap_or_default();
-        if metrics.is_empty() {
-            metrics.extend(
-                sweep.metrics_that_vary().into_iter().take(SHOWN_METRICS).map(String::from),
-            );
-        }
-        let rows =
-            sweep.design().points().iter().enumerate().take(SHOWN_ROWS).map(|(point, values)| {
-                let means = metrics.iter().map(|metric| {
-                    let Mean { value, partial_value, coverage, .. } = sweep.mean(point, metric);
-                    mean(value, partial_value, coverage)
-                });
-                values.iter().cloned().chain(means).collect()
-            });
-        aligned(
-            &[[sweep.design().keys(), &metrics].concat()]
-                .into_iter()
-                .chain(rows)
-                .collect::<Vec<_>>(),
-        )
+/// The means of the metrics that were asked for, or else of those that change most.
+pub fn means_table(sweep: &Sweep) -> String {
+    let mut metrics = sweep.asked_metrics();
+    if metrics.is_empty() {
+        metrics.extend(sweep.metrics_that_vary().into_iter().take(SHOWN_METRICS).map(String::from));
     }
+    let rows =
+        sweep.design().points().iter().enumerate().take(SHOWN_ROWS).map(|(point, values)| {
+            let means = metrics.iter().map(|metric| {
+                let Mean { value, partial_value, coverage, .. } = sweep.mean(point, metric);
+                mean(value, partial_value, coverage)
+            });
+            values.iter().cloned().chain(means).collect()
+        });
+    aligned(
+        &[[sweep.design().keys(), &metrics].concat()].into_iter().chain(rows).collect::<Vec<_>>(),
+    )
 }
 
 #[derive(Args)]
@@ -213,21 +255,19 @@ pub struct LimitCommand {
     /// The widest bracket [default: a thousandth of the range]
     #[arg(long, value_name = "VALUE")]
     precision: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl LimitCommand {
     pub fn run(self) -> Result<(), Failure> {
         let (scenario, seeds, runner) = self.common.open()?;
+        let default = self.common.default_out("limit");
+        self.output.check(&default)?;
         let LimitCommand { key, from, to, holds: condition, share, steps, precision, .. } = self;
         let search = LimitSearch { key, from, to, condition, share, seeds, steps, precision };
         let limit = search.run(&scenario, &runner)?;
         warn(&limit.warnings);
-        if self.json {
-            return print(to_json(&limit));
-        }
         let headings = [&search.key, "holds in", "failed runs", "runs without a figure"];
         let mut rows = vec![headings.map(String::from).to_vec()];
         rows.extend(limit.probes.iter().map(|probe| {
@@ -238,7 +278,8 @@ impl LimitCommand {
                 probe.runs_without_metric.to_string(),
             ]
         }));
-        print(format!("{}\n{}\n", aligned(&rows), verdict(&search.key, &limit)))
+        let text = format!("{}\n{}\n", aligned(&rows), verdict(&search.key, &limit));
+        self.output.give(&limit, text, &default, search.page(&scenario, &limit))
     }
 }
 
@@ -279,14 +320,15 @@ pub struct RankCommand {
     /// When it is repaired [default: never]
     #[arg(long, value_name = "TIME")]
     until: Option<Time>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl RankCommand {
     pub fn run(self) -> Result<(), Failure> {
         let (scenario, seeds, runner) = self.common.open()?;
+        let default = self.common.default_out("rank");
+        self.output.check(&default)?;
         let RankCommand { metric, at, until, .. } = self;
         let lower_is_worse = self.worse.map(|worse| worse == "lower");
         let [nodes, links] =
@@ -295,9 +337,6 @@ impl RankCommand {
         let question = RankBy { metric, lower_is_worse, nodes, links, group, at, until, seeds };
         let ranking = question.run(&scenario, &runner)?;
         warn(&ranking.warnings);
-        if self.json {
-            return print(to_json(&ranking));
-        }
         let mut rows =
             vec![["failed", "kind", "change", "runs without it"].map(String::from).to_vec()];
         rows.extend(ranking.parts.iter().map(|harm| {
@@ -311,9 +350,10 @@ impl RankCommand {
         let undisturbed = mean(ranking.undisturbed, ranking.partial_undisturbed, ranking.coverage);
         let metric = &question.metric;
         let worse = if ranking.lower_is_worse { "lower" } else { "higher" };
-        print(format!(
+        let text = format!(
             "{metric} is {undisturbed} with nothing failed; {worse} is taken as worse.\n\n{}",
             aligned(&rows)
-        ))
+        );
+        self.output.give(&ranking, text, &default, question.page(&scenario, &ranking))
     }
 }

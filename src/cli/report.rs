@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use crate::experiments::Sweep;
 use crate::paths::{Located, shorten_paths};
 use crate::repeat::chart_and_compare;
 use crate::report::{self, Page};
@@ -15,30 +16,79 @@ use super::{Failure, print, tell};
 
 #[derive(Args)]
 pub struct Report {
-    /// The folder of a run's results
+    /// The folder of a run or a sweep
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// For a sweep: a figure to lead with, or a pattern; may be repeated
+    #[arg(long = "figure", id = "figure", value_name = "NAME")]
+    metrics: Vec<String>,
     /// The file to write [default: report.html in that folder]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Replace that file even if it is not this run's report
+    /// Replace that file even if it is not this folder's report
     #[arg(long)]
     force: bool,
 }
 
 impl Report {
     pub fn run(self) -> Result<(), Failure> {
-        let mut stored = StoredRun::open(&self.folder).map_err(InputError::plain)?;
-        let own = self.folder.join("report.html");
-        let path = self.out.clone().unwrap_or_else(|| own.clone());
-        let is_own = |path: &Path| self.out.is_none() && Page::is_at(path, report::RUN);
-        if self.force && path.canonicalize().ok() != own.canonicalize().ok() {
-            check_replaceable(&path, std::slice::from_ref(&stored))?;
+        if Sweep::is_at(&self.folder) {
+            let mut sweep = Sweep::open(&self.folder)?;
+            sweep.lead_with(&self.metrics).map_err(InputError::plain)?;
+            return self.write(report::SWEEP, &mut [], |_| sweep.page());
         }
-        prepare_for_page(&mut stored);
-        let page = report::of_run(stored.reported(&name_of(&self.folder)));
-        save(&page, &path, self.force || is_own(&path))?;
+        let stored = StoredRun::open(&self.folder).map_err(InputError::plain)?;
+        if !self.metrics.is_empty() {
+            return Err(InputError::plain(
+                "--figure is for a sweep; a run's report has all its figures",
+            )
+            .into());
+        }
+        self.write(report::RUN, &mut [stored], |runs| {
+            prepare_for_page(&mut runs[0]);
+            report::of_run(runs[0].reported(&name_of(&self.folder)))
+        })
+    }
+
+    fn write(
+        &self,
+        kind: &str,
+        runs: &mut [StoredRun],
+        make: impl FnOnce(&mut [StoredRun]) -> Page,
+    ) -> Result<(), Failure> {
+        let own = self.folder.join("report.html");
+        let path = self.out.as_ref().unwrap_or(&own);
+        if self.force && path.canonicalize().ok() != own.canonicalize().ok() {
+            check_replaceable(path, runs)?;
+        }
+        let is_own = self.out.is_none() && Page::is_at(path, kind);
+        save(&make(runs), path, self.force || is_own)?;
         print(format!("{}\n", path.display()))
+    }
+}
+
+/// Where a page goes that belongs to no folder of results.
+#[derive(Args)]
+pub struct PageFile {
+    /// The page to write [default: a name that is free]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Replace that file
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl PageFile {
+    /// The file that was asked for, or else `STEM.html`, numbered if that exists.
+    pub fn choose(&self, stem: &str, runs: &[StoredRun]) -> Result<PathBuf, Failure> {
+        let is_free = |file: &PathBuf| self.force || file.symlink_metadata().is_err();
+        let numbered = |n: u64| if n == 1 { String::new() } else { format!("-{n}") };
+        let mut files = (1..).map(|n| PathBuf::from(format!("{stem}{}.html", numbered(n))));
+        let path = self.out.clone().or_else(|| files.find(is_free)).unwrap_or_default();
+        if !is_free(&path) {
+            return Err(in_the_way(&path));
+        }
+        check_replaceable(&path, runs).map(|()| path)
     }
 }
 

@@ -35,7 +35,21 @@ impl FromStr for Condition {
     }
 }
 
+impl std::fmt::Display for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(index, (metric, holds, bound))| {
+            let sign = SIGNS.iter().find(|(_, own)| own == holds).map_or("", |(sign, _)| sign);
+            write!(f, "{}{metric} {sign} {bound}", if index == 0 { "" } else { " and " })
+        })
+    }
+}
+
 impl Condition {
+    /// Each comparison's metric and number.
+    pub(super) fn bounds(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|(metric, _, bound)| (metric.as_str(), *bound))
+    }
+
     /// The metrics that it looks at.
     pub fn metrics(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(metric, ..)| metric.as_str())

@@ -14,6 +14,8 @@ pub struct Design {
     /// For each point, a value for each key.
     pub(super) points: Vec<Vec<String>>,
     pub(super) seeds: Vec<u64>,
+    /// Names or patterns of the metrics to lead with.
+    pub(super) asked: Vec<String>,
 }
 
 /// A key, and its values as typed after `--set`.
@@ -70,7 +72,8 @@ impl Design {
             let values = |point| {
                 (0..axes.len()).map(|axis| axes[axis].1[choose(point, axis)].clone()).collect()
             };
-            return Ok(Design { keys, points: (0..count).map(values).collect(), seeds });
+            let points = (0..count).map(values).collect();
+            return Ok(Design { keys, points, seeds, asked: Vec::new() });
         };
         Err(ExperimentError::input(why))
     }
@@ -102,6 +105,11 @@ impl Design {
             c == ',' && depth == 0 && quote.is_none()
         });
         Ok(values.map(|value| value.trim().to_owned()).collect())
+    }
+
+    /// Has the page lead with these metrics, given by names or patterns. The runs are the same.
+    pub fn leading_with(self, asked: Vec<String>) -> Design {
+        Design { asked, ..self }
     }
 
     /// The keys that vary.

@@ -1,10 +1,11 @@
 //! How far one key can go before a condition fails.
 
 use gridloom_core::input::unknown;
+use gridloom_core::metric::Metrics;
 use serde::Serialize;
 
 use super::scale::Scale;
-use super::{Condition, Design, ExperimentError, Runner, Sweep, Trial};
+use super::{Condition, Design, ExperimentError, Mean, Runner, Sweep, Trial};
 use crate::Scenario;
 
 /// Halving an `f64` more often than this cannot narrow anything.
@@ -45,6 +46,8 @@ pub struct Limit {
     pub probes: Vec<Probe>,
     /// Those of the runs that scanned the range.
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub(super) definitions: Metrics,
 }
 
 /// One value that was tried.
@@ -62,6 +65,17 @@ pub struct Probe {
     /// too, except that "never" is later than any time.
     #[serde(rename = "runs_without_figure")]
     pub runs_without_metric: usize,
+    /// One for each comparison of the condition.
+    #[serde(skip)]
+    pub(super) readings: Vec<Reading>,
+}
+
+/// One metric at one value of the key.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Reading {
+    pub mean: Mean,
+    /// The least and the greatest among the runs that gave it.
+    pub extremes: Option<[f64; 2]>,
 }
 
 impl LimitSearch {
@@ -76,9 +90,11 @@ impl LimitSearch {
         let scan = self.sweep(scenario, runner, values)?;
         self.check_metrics(&scan)?;
         let (mut probes, warnings) = (self.judge(&scan), scan.warnings().collect());
+        let definitions = scan.definitions().clone();
         let Some(mut failing) = probes.iter().position(|probe| !probe.holds) else {
             let holds_at = probes.last().map(|probe| probe.value.clone());
-            return Ok(Limit { holds_at, fails_at: None, monotonic: true, probes, warnings });
+            let (fails_at, monotonic) = (None, true);
+            return Ok(Limit { holds_at, fails_at, monotonic, probes, warnings, definitions });
         };
         for _ in 0..if failing == 0 { 0 } else { MOST_HALVINGS } {
             let ends = [&probes[failing - 1].value, &probes[failing].value];
@@ -97,6 +113,7 @@ impl LimitSearch {
             monotonic: probes[failing..].iter().all(|probe| !probe.holds),
             probes,
             warnings,
+            definitions,
         })
     }
 
@@ -153,7 +170,14 @@ impl LimitSearch {
                 |&run: &usize| self.condition.metrics().any(|f| sweep.value(run, f).is_none());
             let runs_without_metric = sweep.runs_at(point).filter(lacks).count() - failed_runs;
             let (value, holds) = (values[0].clone(), share >= self.share);
-            Probe { value, share, holds, failed_runs, runs_without_metric }
+            let reading = |metric| {
+                let values = sweep.runs_at(point).filter_map(|run| sweep.value(run, metric));
+                let extremes =
+                    values.map(|it| [it; 2]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+                Reading { mean: sweep.mean(point, metric), extremes }
+            };
+            let readings = self.condition.metrics().map(reading).collect();
+            Probe { value, share, holds, failed_runs, runs_without_metric, readings }
         };
         sweep.design().points().iter().enumerate().map(probe).collect()
     }

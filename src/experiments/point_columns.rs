@@ -23,7 +23,9 @@ impl<'a> PointColumns<'a> {
                 columns.push((key.clone(), Kind::Number, cells));
             } else {
                 columns.push((key.clone(), Kind::Text, texts.clone().map(Cell::Text).collect()));
-                if let Some((unit, values)) = Scale::in_one_unit(texts) {
+                if let Some((unit, values)) = Scale::in_one_unit(texts)
+                    && !unit.is_empty()
+                {
                     let cells = values.into_iter().map(Cell::Number).collect();
                     converted.push((format!("{key}_{unit}"), Kind::Number, cells));
                 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gridloom_core::event::EventSpec;
 use gridloom_core::input::{Selection, unknown};
-use gridloom_core::metric::Worse;
+use gridloom_core::metric::{MetricDef, Worse};
 use gridloom_core::{NodeId, Time};
 use serde::Serialize;
 
@@ -48,6 +48,8 @@ pub struct Ranking {
     pub parts: Vec<FailureImpact>,
     /// Those of the undisturbed runs.
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub(super) definition: MetricDef,
 }
 
 /// What one part's failure does.
@@ -130,6 +132,7 @@ impl RankBy {
             lower_is_worse,
             parts,
             warnings: first.distinct_warnings(),
+            definition: sweep.definition(&self.metric),
         })
     }
 

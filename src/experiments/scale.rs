@@ -74,7 +74,8 @@ impl Scale {
         SCALES.into_iter().find_map(on).ok_or_else(why)
     }
 
-    /// If all the texts are quantities of one kind: its unit, such as `s`, and their values in it.
+    /// If all the texts are numbers or quantities of one kind: its unit, such as `s`, and their
+    /// values in it.
     pub fn in_one_unit<'a>(
         texts: impl Iterator<Item = &'a str> + Clone,
     ) -> Option<(&'static str, Vec<f64>)> {
@@ -82,7 +83,7 @@ impl Scale {
             let values = texts.clone().map(|text| Some(read(text)? / steps));
             Some((unit, values.collect::<Option<_>>()?))
         };
-        SCALES.into_iter().find_map(on).filter(|(unit, _)| !unit.is_empty())
+        SCALES.into_iter().find_map(on)
     }
 
     /// For a key that takes only whole numbers.

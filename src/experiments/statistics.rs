@@ -28,6 +28,14 @@ impl Estimate {
         });
         Some(Estimate { runs: values.len(), mean, interval })
     }
+
+    /// Whether a difference may be chance, if it is the pick of so many. One in twenty would
+    /// otherwise pass by luck, so the interval is widened as by Bonferroni. One run cannot tell.
+    pub(super) fn may_be_chance(&self, among: usize) -> bool {
+        let t = |tail: f64| StudentsT::ppf(1.0 - tail, self.runs as f64 - 1.0);
+        let widening = || t(0.025 / among.max(1) as f64) / t(0.025);
+        self.interval.is_some_and(|[_, high]| self.mean.abs() <= (high - self.mean) * widening())
+    }
 }
 
 /// How many of some runs gave a metric, and why the others did not.
@@ -88,5 +96,13 @@ mod tests {
             assert!(((estimate.interval.unwrap()[1] - mean) / error - t).abs() < 5e-4, "{n}");
         }
         assert_eq!(Estimate::of([4.0]).unwrap().interval, None);
+    }
+
+    #[test]
+    fn the_pick_of_many_differences_must_be_clearer() {
+        // Here t is 3 / √0.5 = 4.24. With 4 degrees of freedom the table has 3.495 for 97.5 %, and
+        // 4.604 for 99 %.
+        let estimate = Estimate::of((1..=5).map(f64::from)).unwrap();
+        assert_eq!([1, 2, 5].map(|among| estimate.may_be_chance(among)), [false, false, true]);
     }
 }

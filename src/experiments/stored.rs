@@ -3,21 +3,16 @@
 use std::io;
 use std::path::Path;
 
-use gridloom_core::metric::{MetricDef, Role};
-use gridloom_results::metric_table::is_same;
 use gridloom_results::summary::{FORMAT, to_json};
 use gridloom_results::table::{Cell, Format, Kind};
-use gridloom_results::{Folder, Status, Store, report};
+use gridloom_results::{Folder, Status, Store};
 use serde_json::{Value, json};
 
 use super::journal::Journal;
 use super::point_columns::PointColumns;
-use super::{Coverage, Design, Estimate, ExperimentError, Mean, Runner, Sweep};
+use super::{Coverage, Design, Estimate, ExperimentError, Runner, Sweep};
 use crate::Scenario;
 
-/// The report draws at most so many metrics and points; the tables have them all.
-const MOST_METRICS: usize = 40;
-const MOST_POINTS: usize = 2_000;
 const MOST_FAILURES: usize = 100;
 
 /// Where a sweep's results go.
@@ -69,7 +64,7 @@ impl SweepFolder<'_> {
         folder.file("summary.json", &to_json(&begun))?;
         journal.begin(&inputs)?;
         let sweep = Sweep::run_noting(&scenario, design, runner, Some(&mut journal))?;
-        let sweep = sweep.without_absolute_paths(&scenario);
+        let sweep = sweep.into_stored(&scenario);
         sweep.store(&mut folder)?;
         if sweep.status() == Status::Complete {
             journal.remove()?;
@@ -85,43 +80,9 @@ impl Sweep {
         self.store_runs(store, &points)?;
         self.store_means(store, &points)?;
         let mut summary = self.summary();
-        store.file_in_parts("report.html", &report::of_sweep(&self.drawn(&summary)).parts())?;
+        store.file_in_parts("report.html", &self.page().parts())?;
         summary["files"] = store.files().into();
         store.file("summary.json", &to_json(&summary))
-    }
-
-    /// The metrics that differ between the complete runs by more than their numerical error. Those
-    /// that the keys move by more than chance come first, and among them the key metrics.
-    pub fn metrics_that_vary(&self) -> Vec<&str> {
-        let complete = |&run: &usize| self.outcome(run).0 == Status::Complete;
-        let varies = |metric: &&str| {
-            let def = self.definition(metric);
-            let runs = (0..self.design().runs()).filter(complete);
-            let mut values = runs.map(|run| self.value_or_never(run, metric));
-            let first = values.next().flatten();
-            values.any(|value| match (first, value) {
-                (Some(first), Some(value)) => !is_same(metric, &def, first, value),
-                _ => first != value,
-            })
-        };
-        let mut metrics: Vec<&str> = self.metrics().filter(varies).collect();
-        let is_moved = |metric: &str| {
-            let never_at_first = self.mean(0, metric).coverage.never;
-            (1..self.design().points().len()).map(|point| self.mean(point, metric)).any(|mean| {
-                let interval =
-                    mean.difference.or(mean.partial_difference).and_then(|it| it.interval);
-                mean.coverage.never != never_at_first
-                    || interval.is_some_and(|[low, high]| low > 0.0 || high < 0.0)
-            })
-        };
-        metrics.sort_by_cached_key(|metric| {
-            (
-                !is_moved(metric),
-                metric.starts_with("flows.") || self.definition(metric).role != Role::Key,
-                ["agents", "grid", "messages"].map(|part| !metric.starts_with(part)),
-            )
-        });
-        metrics
     }
 
     fn store_runs(&self, store: &mut dyn Store, points: &PointColumns<'_>) -> io::Result<()> {
@@ -174,7 +135,7 @@ impl Sweep {
         table.finish()
     }
 
-    fn summary(&self) -> Value {
+    pub(super) fn summary(&self) -> Value {
         let failures = self.failures().take(MOST_FAILURES).map(
             |(trial, error)| json!({ "run": trial.to_string(), "error": error.lines().next() }),
         );
@@ -182,6 +143,9 @@ impl Sweep {
             "format": FORMAT,
             "kind": "sweep",
             "status": self.status(),
+            "scenario": self.subject.scenario,
+            "set": self.subject.set,
+            "figures": self.asked_metrics(),
             "keys": self.design().keys(),
             "points": self.design().points().len(),
             "seeds": self.design().seeds().len(),
@@ -190,24 +154,6 @@ impl Sweep {
             "warnings": self.warnings().collect::<Vec<_>>(),
             "metrics": self.definitions(),
         })
-    }
-
-    /// What the report draws.
-    fn drawn(&self, summary: &Value) -> Value {
-        let points = &self.design().points()[..self.design().points().len().min(MOST_POINTS)];
-        let varying = self.metrics_that_vary();
-        let metrics = varying.iter().take(MOST_METRICS).map(|&metric| {
-            let MetricDef { label, unit, .. } = self.definition(metric);
-            let at = |point| {
-                let Mean { coverage, value, partial_value, .. } = self.mean(point, metric);
-                let gap = || json!({ "partial": partial_value, "runs": coverage.to_string() });
-                (value, (!coverage.is_whole()).then(gap))
-            };
-            let (means, gaps): (Vec<_>, Vec<_>) = (0..points.len()).map(at).unzip();
-            json!({ "key": metric, "label": label, "unit": unit, "means": means, "gaps": gaps })
-        });
-        let metrics: Vec<_> = metrics.collect();
-        json!({ "summary": summary, "points": points, "figures": metrics, "varying": varying.len() })
     }
 }
 

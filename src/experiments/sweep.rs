@@ -6,6 +6,7 @@ use gridloom_core::input::unknown;
 use gridloom_core::metric::{Absent, MetricDef, Metrics};
 
 use super::journal::Journal;
+use super::subject::Subject;
 use super::{Coverage, Design, Estimate, ExperimentError, Runner, Trial, TrialResult};
 use crate::{Scenario, Status};
 
@@ -15,17 +16,22 @@ const MOST_WARNINGS: usize = 100;
 /// The metrics of a design's runs.
 #[derive(Debug, Clone)]
 pub struct Sweep {
-    design: Design,
+    pub(super) design: Design,
     /// Each metric's place in a run's row.
-    columns: BTreeMap<String, usize>,
+    pub(super) columns: BTreeMap<String, usize>,
     /// By run: its metrics, NaN where it has none, or its error. `None` if it was not made.
-    runs: Vec<Option<Result<Vec<f64>, String>>>,
+    pub(super) runs: Vec<Option<Result<Vec<f64>, String>>>,
     /// The first error of the input among the runs.
     bad_input: Option<(usize, String)>,
     reused: usize,
-    definitions: Metrics,
+    pub(super) definitions: Metrics,
     /// Each warning's first run and how many runs gave it, for those that sort first.
     warnings: BTreeMap<String, (usize, usize)>,
+    /// Warnings that are whole already, as those of a stored sweep are.
+    pub(super) notes: Vec<String>,
+    pub(super) subject: Subject,
+    /// If it holds several sweeps side by side: for each point, the same one in the first.
+    pub(super) references: Option<Vec<Option<usize>>>,
 }
 
 /// One metric at one point, over the seeds.
@@ -71,11 +77,29 @@ impl Sweep {
     ) -> Result<Sweep, ExperimentError> {
         let scenario = scenario.sharing_feeders();
         Sweep::check(&scenario, &design, runner)?;
-        Ok(Sweep::run_noting(&scenario, design, runner, None)?.without_absolute_paths(&scenario))
+        Ok(Sweep::run_noting(&scenario, design, runner, None)?.into_stored(&scenario))
     }
 
-    /// Writes the paths among its points' values as results hold them.
-    pub(super) fn without_absolute_paths(mut self, scenario: &Scenario) -> Sweep {
+    pub(super) fn without_runs(design: Design) -> Sweep {
+        Sweep {
+            runs: vec![None; design.runs()],
+            design,
+            columns: BTreeMap::new(),
+            bad_input: None,
+            reused: 0,
+            definitions: Metrics::default(),
+            warnings: BTreeMap::new(),
+            notes: Vec::new(),
+            subject: Subject::default(),
+            references: None,
+        }
+    }
+
+    /// Names its scenario, and writes the paths among its points' values as results hold them.
+    pub(super) fn into_stored(mut self, scenario: &Scenario) -> Sweep {
+        self.subject = Subject::of(scenario);
+        let unknown = self.design.asked.chunks(1).filter_map(|asked| self.select(asked).err());
+        self.notes = unknown.collect();
         let mut roots = crate::paths::Roots::new(&scenario.project());
         self.design.points.iter_mut().flatten().for_each(|value| *value = roots.portable(value));
         self
@@ -88,10 +112,7 @@ impl Sweep {
         runner: &dyn Runner,
         mut journal: Option<&mut Journal>,
     ) -> Result<Sweep, ExperimentError> {
-        let runs = vec![None; design.runs()];
-        let (columns, definitions, warnings) = Default::default();
-        let mut sweep =
-            Sweep { design, columns, runs, bad_input: None, reused: 0, definitions, warnings };
+        let mut sweep = Sweep::without_runs(design);
         let (mut places, mut trials) = (Vec::new(), Vec::new());
         for run in 0..sweep.runs.len() {
             let trial = sweep.design.trial(run);
@@ -179,12 +200,13 @@ impl Sweep {
         self.definitions.get(metric).unwrap_or_else(|| MetricDef::new(metric.to_owned(), ""))
     }
 
-    /// The runs' warnings, each with the first run that gave it and how many did.
+    /// The runs' warnings, each with the first run that gave it and how many did, and the
+    /// metrics that were asked for in vain.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.warnings.iter().map(|(warning, &(first, count))| {
+        self.notes.iter().cloned().chain(self.warnings.iter().map(|(warning, &(first, count))| {
             let (first, runs) = (self.design.trial(first), self.runs.len());
             format!("{warning} (in {count} of {runs} runs; the first: {first})")
-        })
+        }))
     }
 
     /// Like [`warnings`](Self::warnings), without the runs that gave them.
@@ -249,6 +271,26 @@ impl Sweep {
                 .extend(found.into_iter().filter(|&i| seen.insert(i)).map(|i| names[i].to_owned()));
         }
         Ok(chosen)
+    }
+
+    /// The metrics that its design leads with, as far as the runs gave them.
+    pub fn asked_metrics(&self) -> Vec<String> {
+        let mut seen = BTreeSet::new();
+        let found = self.design.asked.chunks(1).flat_map(|asked| self.select(asked)).flatten();
+        found.filter(|metric| seen.insert(metric.clone())).collect()
+    }
+
+    /// Leads with the metrics that these names or patterns stand for, if there are any.
+    pub fn lead_with(&mut self, selectors: &[String]) -> Result<(), String> {
+        if !selectors.is_empty() {
+            self.design.asked = self.select(selectors)?;
+        }
+        Ok(())
+    }
+
+    /// The point that this one is set against.
+    pub(super) fn reference(&self, point: usize) -> Option<usize> {
+        self.references.as_ref().map_or((point > 0).then_some(0), |all| all[point])
     }
 
     /// A metric of a run, with zero for a count that it does not list.

@@ -11,6 +11,7 @@ mod demand_response;
 mod dispatch;
 mod dynamics;
 mod examples;
+mod experiment_pages;
 mod experiments;
 mod explain;
 mod external;

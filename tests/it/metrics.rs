@@ -9,7 +9,7 @@ use gridloom::{Agent, AgentResult, Context, InputError, Message, Placement, Scen
 use gridloom::{StoredRun, Time};
 use serde_json::{Value, json};
 
-use crate::relayed::{assert_refused, json, page_data, run, study, succeed, words};
+use crate::relayed::{json, page_data, run, study, succeed, words};
 use crate::support::{Scratch, number, read_rows};
 
 /// Says hello once, to `listener`.
@@ -91,7 +91,10 @@ fn a_metric_that_some_seeds_lack_has_no_plain_mean() {
     let metric = metrics.clone().find(|it| it["key"] == "agents.listener.delivery").unwrap();
     assert_eq!([&metric["label"], &metric["means"][1]], [&json!("Called at"), &Value::Null]);
     assert_eq!(metric["gaps"][1]["runs"], format!("{arrived} of 20 runs; {lost} never"));
-    assert_eq!(metric["gaps"][3], json!({ "partial": null, "runs": "0 of 20 runs; 20 failed" }));
+    assert_eq!(
+        metric["gaps"][3],
+        json!({ "partial": null, "runs": "0 of 20 runs; 20 failed", "never": 0 })
+    );
     assert!(metrics.all(|it| it["key"] != "simulated_s"), "a failed run makes nothing vary");
 }
 
@@ -177,8 +180,9 @@ fn varied_numbers_stay_numbers_and_names_stay_text() {
         );
         assert_eq!(first["agents.dispatch.0.name"], "'=a");
     }
-    assert_refused(&folder, &["report", "out"], "holds a sweep");
-    assert_refused(&folder, &["compare", "out", "out"], "holds a sweep");
+    succeed(&folder, &["report", "out"]);
+    let points = &page_data(&folder, "out/report.html", "sweep")["points"];
+    assert_eq!(*points, json!([["-0.9", "5ms", "=a"], ["1", "1s", "-b"]]));
 }
 
 #[test]

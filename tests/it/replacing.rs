@@ -12,7 +12,7 @@ fn a_sweep_and_a_run_do_not_replace_each_other() {
     let onto_sweep = ["run", "study.toml", "--force", "--out", "sweep"];
     assert_refused(&folder, &onto_sweep, "holds the results of a sweep");
     assert!(folder.path("run/messages.csv").exists() && folder.path("sweep/runs.csv").exists());
-    assert_refused(&folder, &["report", "sweep"], "holds a sweep");
+    assert_refused(&folder, &["explain", "sweep", "0"], "holds a sweep");
 
     folder.write("mine/journal.jsonl", "{\"day\": 1}\n");
     assert_refused(&folder, &sweep("mine"), "journal.jsonl is in the way");

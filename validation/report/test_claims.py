@@ -8,6 +8,7 @@ import pytest
 
 from validation.program import EXAMPLES, Gridloom
 from validation.report.browser import Report, in_one_browser
+from validation.report.charts import tiles
 
 pytestmark = in_one_browser
 
@@ -30,10 +31,6 @@ def compared(gridloom: Gridloom, *runs: Path) -> Path:
 def curves(report: Report, title: str, field: str = "y") -> dict[str, list[float]]:
     script = f"plot => Object.fromEntries(plot.data.map((it) => [it.name, it.{field}]))"
     return dict(report.figure(title).locator(".plot").evaluate(script))
-
-
-def tiles(report: Report) -> list[str]:
-    return [" ".join(text.split()) for text in report.page.locator(".tile").all_inner_texts()]
 
 
 def test_warning(gridloom, open_page):

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use gridloom::experiments::{
     Design, ExperimentError, LimitSearch, RankBy, Runner, Sweep, SweepFolder, Trial, TrialResult,
 };
+use gridloom::report::Page;
 use gridloom::{InputError, Study, Time};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -27,6 +28,10 @@ fn to_json(value: &impl Serialize) -> PyResult<String> {
 
 fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
     serde_json::from_str(text).map_err(errors::failed)
+}
+
+fn text_of(page: &Page) -> String {
+    String::from_utf8_lossy(&page.parts().concat()).into_owned()
 }
 
 /// A value as it would be typed after `--set`.
@@ -222,9 +227,11 @@ impl Experiment {
         axes: Vec<(String, Vec<String>)>,
         together: bool,
         seeds: Vec<u64>,
+        figures: Vec<String>,
         out: Option<(PathBuf, bool, bool, String)>,
     ) -> PyResult<(MemoryResults, usize, Vec<(String, String)>, Option<PyErr>)> {
         let design = if together { Design::list(axes, seeds) } else { Design::grid(axes, seeds) };
+        let design = design.map(|design| design.leading_with(figures));
         let kept = MemoryResults::default();
         let swept = py.detach(|| {
             let sweep = match &out {
@@ -242,20 +249,34 @@ impl Experiment {
         Ok((kept, sweep.reused(), failures.collect(), raised))
     }
 
-    fn limit(&self, py: Python<'_>, question: LimitQuestion, seeds: Vec<u64>) -> PyResult<String> {
+    /// Gives the answer as JSON, and its page.
+    fn limit(
+        &self,
+        py: Python<'_>,
+        question: LimitQuestion,
+        seeds: Vec<u64>,
+    ) -> PyResult<(String, String)> {
         let LimitQuestion { key, harmless: from, harmful: to, holds, share, steps, precision } =
             question;
         let precision = precision.map(|it| to_setting(it.bind(py))).transpose()?;
         let condition = holds.parse().map_err(errors::input)?;
         let search = LimitSearch { key, from, to, condition, share, seeds, steps, precision };
-        to_json(&self.conclude(py.detach(|| search.run(&self.scenario, self)))?)
+        let limit = self.conclude(py.detach(|| search.run(&self.scenario, self)))?;
+        Ok((to_json(&limit)?, text_of(&search.page(&self.scenario, &limit))))
     }
 
-    fn rank(&self, py: Python<'_>, question: RankQuestion, seeds: Vec<u64>) -> PyResult<String> {
+    /// Gives the answer as JSON, and its page.
+    fn rank(
+        &self,
+        py: Python<'_>,
+        question: RankQuestion,
+        seeds: Vec<u64>,
+    ) -> PyResult<(String, String)> {
         let RankQuestion { metric, lower_is_worse, nodes, links, group, at, until } = question;
         let group = group.map(gridloom_core::input::Selection);
         let until = until.map(|it| to_time(it.bind(py))).transpose()?;
         let question = RankBy { metric, lower_is_worse, nodes, links, group, at, until, seeds };
-        to_json(&self.conclude(py.detach(|| question.run(&self.scenario, self)))?)
+        let ranking = self.conclude(py.detach(|| question.run(&self.scenario, self)))?;
+        Ok((to_json(&ranking)?, text_of(&question.page(&self.scenario, &ranking))))
     }
 }

@@ -3,17 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use gridloom_core::input::unknown;
+use gridloom_core::names::fits;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::metric_table::{MetricTable, Verdict};
+use crate::metric_table::{MetricRow, MetricTable, Verdict};
 use crate::{Status, StoredRun};
 
-/// The keys of `[grid]` that only say how to measure, each with the metrics that it defines.
-const MEASURING_KEYS: [(&str, &[&str]); 3] = [
-    ("voltage_limits", &["voltage_outside_s", "undervoltage_s", "overvoltage_s"]),
-    ("unbalance_limit", &["unbalance_outside_s"]),
-    ("voltage_index", &["voltage_index"]),
+/// The keys that only say how to measure, each with the metrics that it defines.
+const MEASURING_KEYS: [(&str, &[&str]); 4] = [
+    ("grid.voltage_limits", &["voltage_outside_s", "undervoltage_s", "overvoltage_s"]),
+    ("grid.unbalance_limit", &["unbalance_outside_s"]),
+    ("grid.voltage_index", &["voltage_index"]),
+    ("grid.dynamics.frequency_limits", &["frequency_outside_s"]),
 ];
 
 /// Some runs' metrics, each judged against the first run's where that is fair.
@@ -25,6 +28,10 @@ pub struct Comparison<'a> {
     pub metrics: MetricTable,
     /// Why some changes are not judged, or may mislead.
     pub warnings: Vec<String>,
+    /// The keys of the metrics to lead with.
+    pub(crate) asked: Vec<String>,
+    /// For each run, the keys in which its scenario differs from the first run's.
+    pub(crate) differences: Vec<Vec<String>>,
 }
 
 impl<'a> Comparison<'a> {
@@ -33,12 +40,44 @@ impl<'a> Comparison<'a> {
         let summaries: Vec<_> = runs.iter().map(|(_, run)| &run.summary).collect();
         let metrics = MetricTable::new(&summaries);
         let setups: Vec<_> = runs.iter().map(|(_, run)| Setup::of(run)).collect();
-        let mut comparison = Comparison { runs, metrics, warnings: Vec::new() };
+        let differences = setups.iter().map(|it| it.differences_from(&setups[0])).collect();
+        let (warnings, asked) = Default::default();
+        let mut comparison = Comparison { runs, metrics, warnings, asked, differences };
         for (run, setup) in setups.iter().enumerate() {
             comparison.check_length(run);
             comparison.check_setup(run, setup, &setups[0]);
         }
         comparison
+    }
+
+    /// Leads with the metrics that these names or patterns stand for, and gives their rows.
+    pub fn lead_with(&mut self, selectors: &[String]) -> Result<MetricTable, String> {
+        let mut asked = MetricTable::default();
+        for selector in selectors {
+            let rows = &self.metrics.rows;
+            let mut found = rows.iter().filter(|row| fits(selector, &row.key)).peekable();
+            found
+                .peek()
+                .ok_or_else(|| unknown("figure", selector, rows.iter().map(|it| &*it.key)))?;
+            let new = Vec::from_iter(found.filter(|row| !asked.rows.contains(row)).cloned());
+            asked.rows.extend(new);
+        }
+        self.asked = asked.rows.iter().map(|row| row.key.clone()).collect();
+        Ok(asked)
+    }
+
+    /// Whether another value of the scenario's `key` changes what `metric` measures, so that a
+    /// change in it is no gain and no harm.
+    pub fn is_redefined_by(metric: &str, key: &str) -> bool {
+        let has_part = |name: &str| key.split('.').any(|part| part == name);
+        let measures = |&(setting, metrics): &(&str, &[&str])| {
+            has_part(last_part(setting)) && is_grid_metric_among(metric, metrics)
+        };
+        ["duration", "warm_up"].contains(&key)
+            || (metric.starts_with("grid.")
+                && key.starts_with("grid.")
+                && last_part(key) == "feeder")
+            || MEASURING_KEYS.iter().any(measures)
     }
 
     fn check_length(&mut self, run: usize) {
@@ -77,8 +116,11 @@ impl<'a> Comparison<'a> {
 
     fn check_setup(&mut self, run: usize, own: &Setup, first: &Setup) {
         let (name, first_name) = (self.runs[run].0, self.runs[0].0);
-        let (Some(grid), Some(first_grid)) = (&own.grid, &first.grid) else { return };
-        if self.runs[run].1.summary.format != self.runs[0].1.summary.format {
+        if own.value("grid").is_none() || first.value("grid").is_none() {
+            return;
+        }
+        let is_one_release = self.runs[run].1.summary.format == self.runs[0].1.summary.format;
+        if !is_one_release {
             self.warnings.push(format!(
                 "{name} and {first_name} are from releases whose defaults and grid figures differ, \
                  which may explain a change; run the older scenario again"
@@ -91,18 +133,23 @@ impl<'a> Comparison<'a> {
             self.withhold_verdicts(run, |key| key.starts_with("grid."));
         }
         for (setting, metrics) in MEASURING_KEYS {
-            if let (Some(value), Some(first)) = (grid.get(setting), first_grid.get(setting))
-                && value != first
-            {
+            let values = [own, first].map(|setup| setup.value(setting));
+            let both_have = |row: &MetricRow| {
+                is_grid_metric_among(&row.key, metrics)
+                    && [0, run].iter().all(|&run| !row.values[run].is_null())
+            };
+            // A key whose default depends on the feeder is stored only if it was given.
+            let are_known = !values.contains(&None)
+                || (is_one_release && self.metrics.rows.iter().any(both_have));
+            if values[0] != values[1] && are_known {
+                let [value, first] =
+                    values.map(|it| it.map_or("the default".into(), Value::to_string));
                 self.warnings.push(format!(
-                    "{name} has grid.{setting} = {value}, but {first_name} has {first}, so the \
+                    "{name} has {setting} = {value}, but {first_name} has {first}, so the \
                      change in {} is not judged",
                     metrics.join(", ")
                 ));
-                self.withhold_verdicts(run, |key| {
-                    let last = key.rsplit('.').next().unwrap_or(key);
-                    key.starts_with("grid.") && metrics.contains(&last)
-                });
+                self.withhold_verdicts(run, |key| is_grid_metric_among(key, metrics));
             }
         }
     }
@@ -116,9 +163,17 @@ impl<'a> Comparison<'a> {
     }
 }
 
+fn last_part(key: &str) -> &str {
+    key.rsplit('.').next().unwrap_or(key)
+}
+
+fn is_grid_metric_among(key: &str, metrics: &[&str]) -> bool {
+    key.starts_with("grid.") && metrics.contains(&last_part(key))
+}
+
 /// What a run was given.
 struct Setup {
-    grid: Option<Table>,
+    scenario: Value,
     /// The names of the feeders' main files.
     feeders: Vec<String>,
     /// The digests of those files and of the scripts that they include, as far as they are known.
@@ -138,10 +193,10 @@ struct Input {
 
 impl Setup {
     fn of(run: &StoredRun) -> Setup {
-        let mut scenario: Table = run.scenario.parse().unwrap_or_default();
-        let grid = scenario.remove("grid").and_then(|grid| grid.try_into::<Table>().ok());
+        let scenario: Table = run.scenario.parse().unwrap_or_default();
+        let grid = scenario.get("grid").and_then(Value::as_table);
         let several = grid.iter().filter_map(|grid| grid.get("feeders")?.as_array()).flatten();
-        let tables = grid.iter().chain(several.filter_map(Value::as_table));
+        let tables = grid.into_iter().chain(several.filter_map(Value::as_table));
         let feeders: Vec<_> =
             tables.filter_map(|table| Some(file_name(table.get("feeder")?.as_str()?))).collect();
         let named: BTreeSet<_> = feeders.iter().collect();
@@ -152,7 +207,17 @@ impl Setup {
         let inputs: Inputs = run.read("inputs.json").ok().flatten().unwrap_or_default();
         let files = inputs.files.into_iter().filter(|file| is_feeders(&file.path));
         let digests = files.filter_map(|file| file.digest).collect();
-        Setup { grid, feeders, digests }
+        Setup { scenario: Value::Table(scenario), feeders, digests }
+    }
+
+    fn value(&self, key: &str) -> Option<&Value> {
+        key.split('.').try_fold(&self.scenario, |table, part| table.get(part))
+    }
+
+    fn differences_from(&self, first: &Setup) -> Vec<String> {
+        let mut keys = Vec::new();
+        gather_differences("", Some(&self.scenario), Some(&first.scenario), &mut keys);
+        keys
     }
 
     /// A feeder is known by its contents, so that one that was moved or renamed is the same.
@@ -161,6 +226,36 @@ impl Setup {
             return self.feeders != other.feeders;
         }
         self.digests != other.digests || self.feeders.len() != other.feeders.len()
+    }
+}
+
+/// Adds the keys below `key` whose values differ, each with its `own` value if that is short.
+fn gather_differences(
+    key: &str,
+    own: Option<&Value>,
+    first: Option<&Value>,
+    keys: &mut Vec<String>,
+) {
+    const MOST_VALUE_BYTES: usize = 40;
+    let below = |part: &str| if key.is_empty() { part.into() } else { format!("{key}.{part}") };
+    match (own, first) {
+        _ if own == first => {}
+        (Some(Value::Table(own)), Some(Value::Table(first))) => {
+            for part in BTreeSet::from_iter(own.keys().chain(first.keys())) {
+                gather_differences(&below(part), own.get(part), first.get(part), keys);
+            }
+        }
+        (Some(Value::Array(own)), Some(Value::Array(first)))
+            if own.len() == first.len() && own.iter().all(Value::is_table) =>
+        {
+            for (index, (own, first)) in own.iter().zip(first).enumerate() {
+                gather_differences(&below(&index.to_string()), Some(own), Some(first), keys);
+            }
+        }
+        _ => {
+            let short = own.map(Value::to_string).filter(|it| it.len() <= MOST_VALUE_BYTES);
+            keys.push(short.map_or(key.into(), |value| format!("{key} = {value}")));
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::verdict::{Verdict, is_same};
+pub use self::verdict::{Verdict, is_same, relative_change};
 use crate::summary::{Messages, Summary};
 
 /// A table of metrics ends here; `summary.json` has the rest.
@@ -44,6 +44,8 @@ pub struct MetricRow {
     pub values: Vec<Value>,
     /// For each run, how it stands to the first.
     pub verdicts: Vec<Verdict>,
+    /// For each run, the [`relative_change`] from the first; 0 if either has no number.
+    pub sizes: Vec<f64>,
 }
 
 impl MetricRow {
@@ -77,6 +79,8 @@ impl MetricRow {
                 self.values[run] = self.values[0].clone();
             }
             self.verdicts.push(verdict);
+            let pair = numbers[0].zip(numbers[run]).filter(|_| verdict != Verdict::Same);
+            self.sizes.push(pair.map_or(0.0, |(a, b)| relative_change(&self.def, a, b)));
         }
     }
 }
@@ -190,6 +194,7 @@ impl Gathered {
                 def: def.unwrap_or_else(|| MetricDef::new(name.to_owned(), "")),
                 values: vec![Value::Null; self.runs],
                 verdicts: Vec::new(),
+                sizes: Vec::new(),
             }
         });
         row.values[self.run] = value;

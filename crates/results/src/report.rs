@@ -23,7 +23,14 @@ pub const RUN: &str = "run";
 pub const COMPARISON: &str = "comparison";
 /// The page kind of a run's comparison with its baseline.
 pub const BASELINE: &str = "baseline";
+/// The page kind of a sweep, or of several.
+pub const SWEEP: &str = "sweep";
+const LIMIT: &str = "limit";
+const RANK: &str = "rank";
+/// Every kind of page.
+pub const KINDS: [&str; 6] = [RUN, COMPARISON, BASELINE, SWEEP, LIMIT, RANK];
 
+const BARS: &str = include_str!("../web/bars.js");
 const SECTIONS: [&str; 6] = [
     include_str!("../web/clock.js"),
     include_str!("../web/figures.js"),
@@ -80,15 +87,36 @@ pub fn of_run(run: ReportedRun<'_>) -> Page {
 /// The report of several runs, each set against the first. `kind` is [`COMPARISON`] or
 /// [`BASELINE`].
 pub fn of_comparison(kind: &'static str, comparison: &Comparison<'_>) -> Page {
-    let Comparison { runs, metrics, warnings } = comparison;
+    let Comparison { runs, metrics, warnings, asked, differences } = comparison;
     let runs = runs.iter().map(|(name, run)| run.reported(name)).collect();
-    page_of(kind, runs, metrics, warnings).scripts([include_str!("../web/comparison.js")])
+    let first =
+        |keys: &Vec<String>| json!({ "keys": keys[..keys.len().min(6)], "in_all": keys.len() });
+    let data =
+        json!({ "asked": asked, "differences": Vec::from_iter(differences.iter().map(first)) });
+    let page =
+        page_of(kind, runs, metrics, warnings).data("comparison", data.to_string().into_bytes());
+    page.scripts([BARS, include_str!("../web/comparison.js")])
 }
 
 /// The report of a sweep, from the data that `web/sweep.js` reads.
 pub fn of_sweep(sweep: &Value) -> Page {
-    let page = Page::new("sweep").data("sweep", sweep.to_string().into_bytes());
-    page.scripts([include_str!("../web/sweep.js")])
+    of_experiment(SWEEP, sweep)
+        .scripts([include_str!("../web/sweep-charts.js"), include_str!("../web/sweep.js")])
+}
+
+/// The page of a limit, from the data that `web/limit.js` reads.
+pub fn of_limit(limit: &Value) -> Page {
+    of_experiment(LIMIT, limit).scripts([include_str!("../web/limit.js")])
+}
+
+/// The page of a ranking, from the data that `web/rank.js` reads.
+pub fn of_rank(ranking: &Value) -> Page {
+    of_experiment(RANK, ranking).scripts([include_str!("../web/rank.js")])
+}
+
+fn of_experiment(kind: &'static str, data: &Value) -> Page {
+    let page = Page::new(kind).data(kind, data.to_string().into_bytes());
+    page.scripts([BARS, include_str!("../web/key-axis.js"), include_str!("../web/means.js")])
 }
 
 fn page_of(

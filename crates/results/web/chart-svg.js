@@ -23,7 +23,7 @@ async function redrawnSvg(plot, height) {
     Object.assign(axis, { automargin: true, showline: true, linecolor: SOFT, ticks: "outside", tickcolor: SOFT, ticklen: 4 });
   }
   const copy = add(document.body, "div.unseen");
-  Object.assign(copy.style, { width: `${SAVED_WIDTH}px`, height: `${height + (showlegend ? LEGEND_ROW - 8 : 0)}px` });
+  Object.assign(copy.style, { width: `${SAVED_WIDTH - 8}px`, height: `${height + (showlegend ? LEGEND_ROW - 8 : 0)}px` });
   try {
     await Plotly.newPlot(copy, data, layout, { staticPlot: true });
     await fitLegend(copy, height);
@@ -65,7 +65,7 @@ async function chartSvg(plot, { title, caption = "", height }) {
       return make("text", { x, y, fill, "font-family": FONT, "font-size": size, "font-weight": weight }, line);
     });
   const above = paragraph(title, 16, "bold", INK);
-  const chart = make("g", { transform: `translate(0,${y + 6})` }, ...svg.childNodes);
+  const chart = make("g", { transform: `translate(8,${y + 6})` }, ...svg.childNodes);
   y += Number(svg.getAttribute("height")) + 4;
   const key = ([name, fill]) => [
     make("rect", { x: SAVED_MARGIN, y: y + 5, width: 18, height: 13, fill, "fill-opacity": 0.1, stroke: fill, "stroke-opacity": 0.6 }),

@@ -42,12 +42,22 @@ function plain(text) {
   return joined.replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
+/** Names mostly differ at their ends, so a long one loses its middle. */
+function tickLabel(label) {
+  return plain(label.length > 28 ? `${label.slice(0, 16)}…${label.slice(-11)}` : label);
+}
+
+/** A long title of an upright axis takes two lines, since a chart is not as tall as it is wide. */
+function uprightTitle(title) {
+  const middle = title.length > 26 ? title.indexOf(" ", title.length / 2 - 4) : -1;
+  return middle < 0 ? plain(title) : `${plain(title.slice(0, middle))}<br>${plain(title.slice(middle + 1))}`;
+}
+
 /** An axis from plotly.js's own options, with a `title` and perhaps `labels` for 0, 1, 2 and so on. */
 function axis({ title, labels, ...options }) {
-  const short = (label) => plain(label.length > 28 ? `${label.slice(0, 16)}…${label.slice(-11)}` : label);
   const named = labels && {
     tickvals: labels.map((_, index) => index),
-    ticktext: labels.map(short),
+    ticktext: labels.map(tickLabel),
     range: [labels.length - 0.5, -0.5],
     showgrid: false,
     fixedrange: true,
@@ -101,6 +111,7 @@ function addChart(parent, { title, note, caption, traces, x, y, height = 230, la
   const data = traces.map((trace) => ({ ...trace, showlegend: isInLegend(trace), name: plain(trace.name ?? ""), text: trace.text?.map(plain) }));
   const hasLegend = traces.filter(isInLegend).length > 1;
   const [xaxis, yaxis] = [axis(x), axis(y)];
+  yaxis.title.text = uprightTitle(y.title ?? "");
   const zoomedOut = (name, { range }) => (range ? { [`${name}.range`]: [...range] } : { [`${name}.autorange`]: true });
   const home = { ...zoomedOut("xaxis", xaxis), ...zoomedOut("yaxis", yaxis) };
   plot.zoomOut = () => Plotly.relayout(plot, structuredClone(home));

@@ -56,7 +56,7 @@ function addTiles(tiles) {
     );
     return go ? Object.assign(made, { href: "#", onclick: (event) => (event.preventDefault(), go()) }) : made;
   };
-  add(main, "div.tiles", tiles.map(tile));
+  return add(main, "div.tiles", tiles.map(tile));
 }
 
 /** A table in a card of its own. A cell is text, an element or a list of them. */

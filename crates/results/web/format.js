@@ -17,6 +17,16 @@ function formatQuantity(value, unit) {
   return `${unit === "pu" ? value.toFixed(4) : formatNumber(value)} ${unit}`.trim();
 }
 
+/** A difference of percentages would be taken for a relative change. */
+function unitOfDifference(unit) {
+  return unit === "%" ? "% points" : unit;
+}
+
+/** A change with its sign and unit, such as "−1.2 kWh". */
+function formatDifference(value, unit) {
+  return `${value === 0 ? "" : value > 0 ? "+" : "−"}${formatNumber(Math.abs(value), 3)} ${unitOfDifference(unit)}`.trim();
+}
+
 /** A share in per cent, which reads 0 or 100 only if it is. */
 function formatShare(part, whole) {
   if (!whole) return NONE;

@@ -45,7 +45,6 @@ function saveButton(label, name, type, toText) {
  */
 function addFigure(parent, { title, note, resetZoom, toSvg, toRows, buttons = [] }, content) {
   const name = freeFileName(title);
-  const heading = element("div", element("h3", title), note ? element("p.note", note) : null);
   const actions = element(
     "span.actions",
     buttons,
@@ -53,7 +52,7 @@ function addFigure(parent, { title, note, resetZoom, toSvg, toRows, buttons = []
     saveButton("Save SVG", `${name}.svg`, "image/svg+xml", toSvg),
     toRows && saveButton("Save CSV", `${name}.csv`, "text/csv", () => toCsv(toRows())),
   );
-  return add(parent, "figure", element("figcaption", heading, actions), content);
+  return add(parent, "figure", element("figcaption", element("h3", title), actions, note ? element("p.note", note) : null), content);
 }
 
 /** Puts every figure's files in the page's place, as the JSON that `gridloom charts` reads. */
@@ -67,7 +66,7 @@ async function replaceByFiles() {
   }
   // A browser writes these characters as entities when it prints a page.
   const json = JSON.stringify(answer).replace(/[<>&\u007f-\uffff]/g, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  document.documentElement.replaceChildren(Object.assign(element("pre", json), { id: "figure-files" }));
+  document.documentElement.replaceChildren(Object.assign(document.createElement("pre"), { id: "figure-files", textContent: json }));
 }
 
 if (location.hash === "#figure-files") addEventListener("DOMContentLoaded", replaceByFiles);

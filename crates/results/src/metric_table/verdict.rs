@@ -24,7 +24,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// Judges the change from `first` to `other`. "Never" is infinite.
-    pub(super) fn of(def: &MetricDef, first: f64, other: f64) -> Verdict {
+    pub fn of(def: &MetricDef, first: f64, other: f64) -> Verdict {
         let harm = |value: f64| match def.worse {
             Worse::Higher => def.ideal.map_or(value, |ideal| value.max(ideal)),
             Worse::Lower => -def.ideal.map_or(value, |ideal| value.min(ideal)),
@@ -48,6 +48,14 @@ pub fn is_same(key: &str, def: &MetricDef, a: f64, b: f64) -> bool {
     a == b || (!are_counts && size.is_finite() && (a - b).abs() <= error)
 }
 
+/// The size of a change, from 0 to 1, by which metrics of different units can be ordered. A change
+/// to or from "never" is the greatest.
+pub fn relative_change(def: &MetricDef, a: f64, b: f64) -> f64 {
+    // A voltage is never far from its ideal, so it is sized against the usual band of a tenth.
+    let whole = def.ideal.filter(|&ideal| ideal > 0.0).map_or(a.abs().max(b.abs()), |it| it / 10.0);
+    if a == b { 0.0 } else { ((a - b).abs() / whole).min(1.0) }
+}
+
 #[cfg(test)]
 mod tests {
     use gridloom_core::metric::Metrics;
@@ -62,6 +70,15 @@ mod tests {
         assert_eq!(judge("grid.v_min_pu", 1.03, 1.01), Verdict::Changed);
         assert_eq!(judge("grid.v_max_pu", 0.97, 0.99), Verdict::Changed);
         assert_eq!(judge("grid.v_max_pu", 0.99, 1.06), Verdict::Worse);
+    }
+
+    #[test]
+    fn a_change_is_sized_against_the_larger_value_or_the_voltage_band() {
+        let size = |key, a, b| relative_change(&Metrics::default().get(key).unwrap(), a, b);
+        assert_eq!(size("grid.loss_kwh", 3.0, 4.0), 0.25);
+        assert_eq!(size("grid.v_min_pu", 1.0, 0.9375), 0.625);
+        assert_eq!(size("grid.frequency_settled_s", 3.0, f64::INFINITY), 1.0);
+        assert_eq!(size("grid.loss_kwh", 0.0, 0.0), 0.0);
     }
 
     #[test]

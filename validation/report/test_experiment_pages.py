@@ -162,6 +162,12 @@ def test_words_get_bars(gridloom, open_page):
 
 
 @in_one_browser
+def test_a_sweep_over_seeds_alone_gives_its_mean(gridloom, open_page):
+    with open_page(swept(gridloom, STAR, "--figure", "messages.delivered")) as report:
+        assert answer(report) == "Messages delivered is 30."
+
+
+@in_one_browser
 def test_sweeps_are_overlaid_on_even_steps(gridloom, open_page):
     vary = ["--vary", "network.link.1.delay=10ms,20ms,50ms", *LONGEST]
     pages = [swept(gridloom, STAR, *vary, *it) for it in ([], ["--set", "traffic.1.size=1046"])]

@@ -66,6 +66,7 @@ function figureTile(figure) {
 
 /** What the keys do to a figure, and whether that leaves points out. */
 function answer(figure) {
+  if (sweep.points.length === 1) return `${figure.title} is ${formatMean(figure, 0)}.`;
   const lacking = figure.gaps.filter(Boolean).length;
   const isTold = lacking === 1 && isMoved(figure) && figure.gaps[furthestPoint(figure)];
   return describeChange(figure) + (lacking && !isTold ? ` At ${counted(lacking, "point")} not every run gives it.` : "");
@@ -76,7 +77,7 @@ function describeChange(figure) {
   const { title, unit, means, gaps } = figure;
   if (point == null && gaps.some(Boolean)) return `${title} shows no change among the points that can be compared.`;
   if (point == null && sweep.is_comparison) return `${title} is the same in each sweep, at the points that they share.`;
-  if (point == null) return `${title} is ${formatEstimate(means[0], unit)}${means.length > 1 ? " at every point" : ""}.`;
+  if (point == null) return `${title} is ${formatEstimate(means[0], unit)} at every point.`;
   const [{ difference, may_be_chance }, from] = [figure.changes[point], sweep.references[point]];
   if (may_be_chance) return `${title} changes by no more than chance could explain with ${counted(sweep.summary.seeds, "seed")}.`;
   const never = (it) => `never in ${gaps[it]?.never ?? 0} of ${counted(sweep.summary.seeds, "run")}`;
@@ -89,7 +90,7 @@ function describeChange(figure) {
 function leadFigures() {
   const asked = sweep.figures.filter((figure) => figure.is_asked);
   const others = sweep.figures.filter((figure) => !figure.is_asked && figure.is_key);
-  const leads = [...others.filter(isOwn).slice(0, 3), ...others.filter(isMoved)];
+  const leads = [...others.filter(isOwn).slice(0, 3), ...others.filter((figure) => isMoved(figure) || sweep.points.length === 1)];
   const more = [...new Set(leads)].slice(0, Math.max(1, MOST_LEADS - asked.length));
   return asked.length || more.length ? [...asked, ...more] : sweep.figures.slice(0, 1);
 }
@@ -156,7 +157,7 @@ function addSweep() {
   // A flow's figures mostly repeat those of all messages.
   const next = others.filter((figure) => !figure.key.startsWith("flows.")).slice(0, MOST_CHARTS - drawnLeads.length);
   draw("Main figures", "", drawnLeads, true);
-  draw("Other figures that vary", "Those that the keys move most come first.", next, false);
+  draw("Other figures that vary", sweep.points.length > 1 && "Those that the keys move most come first.", next, false);
   addUndrawn(others.filter((figure) => !next.includes(figure)));
   const { failures, failed_runs } = sweep.summary;
   const title = failures.length < failed_runs ? `The first ${failures.length}; runs.csv has them all` : counted(failed_runs, "run");

@@ -2,12 +2,15 @@
 //!
 //! A [`Solver`] shares all that is large with its clones, so a trial solve on a copy is cheap.
 
+mod admittances;
 mod backfeed;
 mod balanced_start;
+mod bus_tree;
 mod cessation;
 mod connected_unit;
 mod distributed_slack;
 mod evaluator;
+mod extent;
 mod fault_on;
 mod fault_stamps;
 mod fault_study;
@@ -47,7 +50,9 @@ use gridloom_core::grid::SolveError;
 use num_complex::Complex64;
 use smallvec::SmallVec;
 
+pub use admittances::OPEN_LEAK_S;
 pub use connected_unit::Legs;
+pub use extent::Extent;
 pub use fault_study::BoltedCurrents;
 pub use formers::rating;
 pub use inputs::{Candidate, Capabilities, Changes, Demand, Duty, Inputs};
@@ -114,6 +119,8 @@ pub struct Solver {
     voltages: Reals,
     /// The voltages before the last pass, and room for the next.
     spare: Reals,
+    /// After a switching that kept the slots: the voltage that each had when it was last live.
+    last_live: Option<Arc<Reals>>,
     reuse: Reuse,
     /// Passes that fresher factors might have saved.
     slow_passes: u32,
@@ -192,6 +199,7 @@ impl Solver {
             is_framed: false,
             voltages: pattern.vector(),
             spare: pattern.vector(),
+            last_live: None,
             reuse: Reuse::Nothing,
             slow_passes: 0,
             step_per_va: 0.0,
@@ -216,7 +224,7 @@ impl Solver {
         self.take_unit_sources(inputs);
     }
 
-    /// Starts afresh on the network as it is now, which is built unless it is an earlier one.
+    /// Starts afresh on the network as it is now, which is made from an earlier one if it can be.
     fn rebuild(
         &mut self,
         inputs: Inputs<'_>,
@@ -242,7 +250,12 @@ impl Solver {
         let most = if has_faults { EARLIER_FAULTED_LAYOUTS } else { EARLIER_LAYOUTS };
         earlier.drain(..earlier.len().saturating_sub(most));
         let solved = std::mem::take(&mut self.solved);
-        *self = Self { overloads, earlier, solved, ..Self::unsolved(state, ybus, self.tolerance)? };
+        let keeps_slots = Arc::ptr_eq(&ybus.kron.pattern, &self.ybus.kron.pattern);
+        let last_live = keeps_slots.then(|| Arc::new(self.last_live_voltages()));
+        let unsolved = Self::unsolved(state, ybus, self.tolerance)?;
+        // The old factors are only room for the new.
+        let factors = self.factors.clone();
+        *self = Self { overloads, earlier, solved, last_live, factors, ..unsolved };
         self.take_outputs(inputs);
         Ok(())
     }

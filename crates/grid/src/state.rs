@@ -1,6 +1,6 @@
 //! Where a circuit's switches, taps and capacitor steps stand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::circuit::{
     Capacitor, Circuit, DynamicUnit, ElementId, FaultPath, Matrix, Nodes, Passive, PerElement,
@@ -13,6 +13,7 @@ use crate::circuit::{
 pub struct CircuitState {
     circuit: Circuit,
     flags: PerElement<Flags>,
+    disabled: BTreeSet<ElementId>,
     /// The open conductors of each terminal that has any.
     open: BTreeMap<TerminalId, u64>,
     /// Those whose taps or steps have moved, as they are now.
@@ -36,16 +37,18 @@ impl CircuitState {
     /// The state that the circuit starts in.
     pub fn new(mut circuit: Circuit) -> Self {
         circuit.list_nodes();
-        let mut open = BTreeMap::new();
+        let (mut open, mut disabled) = (BTreeMap::new(), BTreeSet::new());
         let flags = PerElement::from_fn(&circuit, |element| {
             let (own, before) = (circuit.element(element), open.len());
             for (terminal, it) in own.terminals.iter().enumerate().filter(|(_, it)| it.open != 0) {
                 open.insert(TerminalId { element, terminal }, it.open);
             }
+            disabled.extend((!own.enabled).then_some(element));
             Flags { enabled: own.enabled, has_open: open.len() > before }
         });
         Self {
             flags,
+            disabled,
             open,
             transformers: vec![None; circuit.transformers.len()],
             capacitors: vec![None; circuit.capacitors.len()],
@@ -105,6 +108,11 @@ impl CircuitState {
         self.circuit.element_ids().filter(|&id| self.is_enabled(id))
     }
 
+    /// The elements that are not.
+    pub fn disabled(&self) -> &BTreeSet<ElementId> {
+        &self.disabled
+    }
+
     /// Whether any conductor of any of its terminals is open.
     #[inline]
     pub fn has_open(&self, element: ElementId) -> bool {
@@ -148,6 +156,16 @@ impl CircuitState {
     #[inline]
     pub fn nodes(&self, bus: usize) -> &Nodes {
         self.nodes.get(&bus).unwrap_or_else(|| &self.circuit.buses[bus].nodes)
+    }
+
+    /// How many nodes the buses have beyond the circuit's own.
+    pub(crate) fn gained_nodes(&self) -> usize {
+        self.nodes.iter().map(|(&bus, all)| all.len() - self.circuit.buses[bus].nodes.len()).sum()
+    }
+
+    /// The transformers whose taps have ever moved, by index.
+    pub(crate) fn moved_transformers(&self) -> impl Iterator<Item = (usize, &Transformer)> {
+        self.transformers.iter().enumerate().filter_map(|(i, unit)| Some((i, unit.as_deref()?)))
     }
 
     /// A transformer with its present taps.
@@ -206,6 +224,11 @@ impl CircuitState {
     pub(crate) fn set_enabled(&mut self, id: ElementId, enabled: bool) -> bool {
         if std::mem::replace(&mut self.flags[id].enabled, enabled) == enabled {
             return false;
+        }
+        if enabled {
+            self.disabled.remove(&id);
+        } else {
+            self.disabled.insert(id);
         }
         for terminal in &self.circuit.element(id).terminals {
             let listed = &self.circuit.buses[terminal.bus].nodes;

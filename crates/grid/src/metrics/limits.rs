@@ -194,7 +194,7 @@ impl LimitMonitor {
         {
             kept.pop_back_if(|last| last.0 == now);
         }
-        let fits = self.batch.probes.fit(solution, &self.tapped);
+        let fits = self.batch.probes.fit(solution.layout(), &self.tapped);
         if self.batch.states.len() == LANES || !fits {
             let found = self.batch.examine(&mut self.columns);
             self.record.add(&found, &self.batch.probes, now);
@@ -208,11 +208,12 @@ impl LimitMonitor {
             self.batch.states.clear();
         }
         if !fits {
-            let probes = self
-                .take_spare(solution)
-                .unwrap_or_else(|| Probes::new(state, solution, phases, &self.tapped));
-            let left = std::mem::replace(&mut self.batch, Batch::new(probes));
-            self.put_spare(left.probes);
+            let probes = self.take_probes(state, solution, phases);
+            if probes.width != self.batch.probes.width {
+                self.batch.rows = zeros(LANES * probes.width);
+            }
+            let left = std::mem::replace(&mut self.batch.probes, probes);
+            self.put_spare(left);
         }
         let Batch { probes, states, rows } = &mut self.batch;
         let (phasors, row) = (solution.phasors(), states.len() * probes.width);
@@ -220,9 +221,35 @@ impl LimitMonitor {
         states.push((now, Tapped::find(solution, &self.tapped)));
     }
 
-    fn take_spare(&mut self, solution: &dyn Solution) -> Option<Probes> {
-        let found = self.spare.iter().position(|probes| probes.fit(solution, &self.tapped))?;
+    fn take_spare(&mut self, layout: u64) -> Option<Probes> {
+        let found = self.spare.iter().position(|probes| probes.fit(layout, &self.tapped))?;
         Some(self.spare.remove(found))
+    }
+
+    /// The probes of a layout that has a base always come from the base's. So they are the same
+    /// whichever spares a preview has left.
+    fn take_probes(
+        &mut self,
+        state: &CircuitState,
+        solution: &dyn Solution,
+        phases: &Phases,
+    ) -> Probes {
+        if let Some(probes) = self.take_spare(solution.layout()) {
+            return probes;
+        }
+        let Some((base, differences)) = solution.differences() else {
+            return Probes::new(state, solution, phases, &self.tapped);
+        };
+        if self.batch.probes.fit(base, &self.tapped) {
+            return self.batch.probes.switched(state, solution, phases, &self.tapped, differences);
+        }
+        let of_base = self.take_spare(base).unwrap_or_else(|| {
+            let base = solution.base().expect("it has differences from one");
+            Probes::new(state, &*base, phases, &self.tapped)
+        });
+        let probes = of_base.switched(state, solution, phases, &self.tapped, differences);
+        self.put_spare(of_base);
+        probes
     }
 
     fn put_spare(&mut self, probes: Probes) {
@@ -292,12 +319,9 @@ impl LimitMonitor {
         solution: &dyn Solution,
         phases: &Phases,
     ) -> Worst {
-        let settled = self.batch.probes.fit(solution, &self.tapped);
+        let settled = self.batch.probes.fit(solution.layout(), &self.tapped);
         if !settled {
-            let probes = match self.take_spare(solution) {
-                Some(probes) => probes,
-                None => Probes::new(state, solution, phases, &self.tapped),
-            };
+            let probes = self.take_probes(state, solution, phases);
             self.put_spare(probes);
         }
         let probes = self.spare.last().filter(|_| !settled).unwrap_or(&self.batch.probes);

@@ -6,6 +6,7 @@
 
 use fearless_simd::Level;
 use num_complex::Complex64;
+use rustc_hash::FxHashMap;
 
 use super::phasors::{ROTATION, magnitude};
 use super::sparse::{self, EARTH, Neighbours, Pattern, Reals, Slot, Sweep};
@@ -80,16 +81,20 @@ impl Solver {
             let base = ybus.base_volts[bus].filter(|_| usize::from(number) == phase(slot) + 1)?;
             volts[whole.owner(slot)] = base.into();
         }
-        let mut matrix = ybus.kron.matrix.clone();
+        let mut adjusted = FxHashMap::<_, Complex64>::default();
         for &(row, column, y) in &self.adjusted.entries {
-            whole.add_admittance(&mut matrix, row, column, y);
+            let block = whole.block(whole.owner(row), whole.owner(column));
+            *adjusted.entry(block).or_default() +=
+                TURNS[phase(row)].conj() * y * TURNS[phase(column)];
         }
+        let matrix = &ybus.kron.matrix;
         let positive = |at: usize| {
             let entry = |row: usize, column: usize| {
                 let at = at + 2 * (column * whole.pivots[0].lanes() + row);
                 TURNS[row].conj() * Complex64::new(matrix[at], matrix[at + 1]) * TURNS[column]
             };
-            (0..9).map(|k| entry(k % 3, k / 3)).sum::<Complex64>() / 3.0
+            let fixed: Complex64 = (0..9).map(|k| entry(k % 3, k / 3)).sum();
+            (fixed + adjusted.get(&at).copied().unwrap_or_default()) / 3.0
         };
         let diagonal: Vec<_> = whole.pivots.iter().map(|pivot| positive(pivot.diagonal)).collect();
         let links = (0..count).flat_map(|bus| whole.links(bus).iter().map(move |link| (bus, link)));
@@ -114,7 +119,7 @@ impl Solver {
         }
         let later =
             (0..count).map(|bus| whole.links(bus).iter().map(|it| it.other as u32).collect());
-        let pattern = Pattern::new(&vec![1; count], &later.collect::<Vec<Neighbours>>(), 0);
+        let pattern = Pattern::new(&vec![1; count], &later.collect::<Vec<Neighbours>>(), 0, 0);
         Some(PositiveSequence {
             branches: branches.filter(|(_, y)| y[0] != Complex64::ZERO).collect(),
             sweep: Sweep::new(&pattern),

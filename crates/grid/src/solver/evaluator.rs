@@ -1,7 +1,7 @@
 //! A voltage model evaluated at eight voltages at once, without branching on them.
 #![expect(clippy::inline_always, reason = "vector code is compiled into its dispatcher")]
 
-use fearless_simd::{f64x8, mask64x8, prelude::*};
+use fearless_simd::{Level, dispatch, f64x8, mask64x8, prelude::*};
 
 use super::voltage_model::{Response, VoltageModel};
 
@@ -15,11 +15,14 @@ const SERIES_EXPONENT: f64 = 8.0;
 const CUTOFF_STEEPNESS: f64 = 500.0;
 
 /// A voltage model with what is worked out once for it.
+#[derive(Clone)]
 pub struct Evaluator {
     pub model: VoltageModel,
     series: [[f64; SERIES_TERMS]; 2],
     /// Whether P and Q respond alike.
     alike: bool,
+    /// Whether P or Q jumps at an edge of the band, or drops out.
+    pub jumps: bool,
 }
 
 /// A factor on admittance, and `u` times its derivative.
@@ -44,7 +47,20 @@ impl Evaluator {
                 std::mem::replace(&mut term, next)
             })
         });
-        Self { model, series, alike: model.p == model.q }
+        let evaluator = Self { model, series, alike: model.p == model.q, jumps: false };
+        let jumps = dispatch!(Level::new(), simd => evaluator.jumps_at_an_edge(simd));
+        Self { jumps: jumps || model.cutoff > 0.0, ..evaluator }
+    }
+
+    #[inline(always)]
+    fn jumps_at_an_edge<S: Simd>(&self, simd: S) -> bool {
+        let VoltageModel { low, min, max, .. } = self.model;
+        let edges = [low, min, max, 1.0].map(|edge| edge.clamp(1e-3, 1e3));
+        let sides =
+            std::array::from_fn(|lane| edges[lane / 2] * [1.0 - 1e-9, 1.0 + 1e-9][lane % 2]);
+        let differs = |&[below, above]: &[f64; 2]| (below - above).abs() > 1e-6 * below.abs();
+        let factors = self.at(simd, f64x8::load_array(simd, sides));
+        factors.iter().any(|factor| factor.value.to_array().as_chunks().0.iter().any(differs))
     }
 
     /// The factors for P and for Q.

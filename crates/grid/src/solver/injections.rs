@@ -47,6 +47,7 @@ pub struct LanePosition {
 }
 
 /// What does not change about a pack.
+#[derive(Clone)]
 #[repr(align(64))]
 struct PackWiring {
     per_volt: Lanes,
@@ -69,7 +70,7 @@ struct Pack {
 }
 
 /// Where all the branches are. It holds for as long as the network does.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PackLayout {
     models: Vec<Evaluator>,
     wirings: Vec<PackWiring>,
@@ -160,6 +161,18 @@ impl PackLayout {
         }
         Self { models, wirings, positions }
     }
+
+    /// Takes branches off the network. Their lanes then read 1 pu, so they are in no voltage sag.
+    pub fn unplug(&mut self, branches: Range<usize>) {
+        for position in &self.positions[branches] {
+            let (wiring, lane) =
+                (&mut self.wirings[position.pack as usize], position.lane as usize);
+            let lanes = lane..if lane + 1 == wiring.used { LANES } else { lane + 1 };
+            wiring.from[lanes.clone()].fill(EARTH);
+            wiring.to[lanes.clone()].fill(EARTH);
+            wiring.per_volt[lanes].fill(1.0 / LEAST_VOLTS);
+        }
+    }
 }
 
 impl Injections {
@@ -219,6 +232,11 @@ impl Injections {
     /// Whether any device balances its currents, which the matrix has no slope for.
     pub fn has_balanced(&self) -> bool {
         self.layout.models.iter().any(|it| it.model.balanced)
+    }
+
+    /// Whether any device's power jumps at some voltage, so that it may have two solutions.
+    pub fn has_jumps(&self) -> bool {
+        self.layout.models.iter().any(|it| it.jumps)
     }
 
     /// What a branch draws at its nameplate voltage.

@@ -11,7 +11,7 @@ use fearless_simd::{dispatch, f64x8, prelude::*};
 use gridloom_core::grid::SolveError;
 use num_complex::Complex64;
 
-use super::injections::Slopes;
+use super::injections::{Balance, Slopes};
 use super::phasors::{add_phasor, magnitude, phasor};
 use super::sparse::{EARTH, Reals, Slot};
 use super::{Reuse, Solver, sparse};
@@ -45,6 +45,9 @@ pub enum Diverged {
 /// Loads that cross the edges of their bands to and fro move the voltages by less than this, in
 /// per unit.
 const CYCLE_PU: f64 = 0.01;
+
+/// Where the PV curve of a constant power behind a reactance turns back, in per unit.
+const NOSE_PU: f64 = std::f64::consts::FRAC_1_SQRT_2;
 
 /// How often generators may reach or leave their limits in one solve.
 const LIMIT_ROUNDS: u32 = 50;
@@ -82,11 +85,14 @@ impl Solver {
             }
             self.pv_buses.restart(&mut self.injections);
         }
+        if self.solve_by_tangents() {
+            return Ok(());
+        }
         // Only tangents can hold a generator's voltage.
         for method in [Method::FixedPoint, Method::Newton] {
             match method {
                 Method::FixedPoint if !self.pv_buses.is_empty() => continue,
-                Method::FixedPoint => self.start_cold(),
+                Method::FixedPoint => _ = self.start_cold(),
                 _ => self.start_flat(state)?,
             }
             if self.converge_or_relax(method, Progress::default()) {
@@ -100,6 +106,42 @@ impl Solver {
             cold.start_cold();
             cold.relaxed().map(|relaxed| *self = relaxed).ok_or(failure)
         })
+    }
+
+    /// Takes tangents at the last live voltages, or after one cold pass, and so needs few passes.
+    /// It stands only where OpenDSS's iteration has no other solution to find.
+    fn solve_by_tangents(&mut self) -> bool {
+        let is_plain = self.pv_buses.is_empty() && self.ybus.units.is_empty();
+        if !is_plain || self.injections.has_jumps() || self.has_islands() || self.is_fault_on() {
+            return false;
+        }
+        let is_sound = |start: Balance| start.lowest_pu >= NOSE_PU;
+        if !(self.start_from_last_live().is_some_and(is_sound) || is_sound(self.start_cold())) {
+            return false;
+        }
+        self.build_jacobian(Slopes::Tangent);
+        self.converge(Method::Chord, Progress::default()).is_ok() && self.lowest_pu >= NOSE_PU
+    }
+
+    fn start_from_last_live(&mut self) -> Option<Balance> {
+        let (last_live, ybus) = (self.last_live.as_ref()?.as_chunks::<2>().0, &*self.ybus);
+        let voltages = self.voltages.as_chunks_mut().0;
+        for slot in (0..ybus.wiring.count()).map(|node| ybus.kron.slot(node) as usize) {
+            voltages[slot] = last_live[slot];
+        }
+        ybus.per_volt.get_or_init(|| self.typical_voltages());
+        Some(self.injections.evaluate(self.simd, &self.voltages))
+    }
+
+    /// The voltages, with an earlier one for each slot that is dead.
+    pub(super) fn last_live_voltages(&self) -> Reals {
+        let mut voltages = self.voltages.clone();
+        if let Some(earlier) = &self.last_live {
+            for (now, &earlier) in voltages.iter_mut().zip(earlier.iter()) {
+                *now = if *now == 0.0 { earlier } else { *now };
+            }
+        }
+        voltages
     }
 
     fn converge_or_relax(&mut self, method: Method, head_start: Progress) -> bool {
@@ -151,11 +193,11 @@ impl Solver {
     }
 
     /// Solves with every device as its nameplate admittance.
-    pub(super) fn start_cold(&mut self) {
+    pub(super) fn start_cold(&mut self) -> Balance {
         self.build_jacobian(Slopes::Nameplate);
         self.pass();
         self.ybus.per_volt.get_or_init(|| self.typical_voltages());
-        self.injections.evaluate(self.simd, &self.voltages);
+        self.injections.evaluate(self.simd, &self.voltages)
     }
 
     /// Starts from the voltages with nothing connected, wherever the sources reach.

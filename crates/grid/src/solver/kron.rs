@@ -1,6 +1,7 @@
 //! Kron reduction: the network as seen from the buses at which something is connected or moves.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fearless_simd::Level;
 use gridloom_core::grid::SolveError;
@@ -22,9 +23,10 @@ pub struct Stamp<'a> {
     pub kept: bool,
 }
 
+#[derive(Clone)]
 pub struct KronReduction {
-    pub pattern: Pattern,
-    pub sweep: Sweep,
+    pub pattern: Arc<Pattern>,
+    pub sweep: Arc<Sweep>,
     /// The admittances of the reduced network.
     pub matrix: Reals,
     /// Each node's slot; earth if it is dead or was eliminated.
@@ -96,26 +98,25 @@ impl KronReduction {
             slots
         };
 
-        let whole = Pattern::new(&sizes, &order.later, 0);
+        let head = order.head;
+        let whole = Pattern::new(&sizes, &order.later, 0, head);
         let slots = slots_in(&whole, &ordered);
         let mut values = whole.matrix();
         for stamp in stamps {
             let Some(y) = stamp.admittance else { continue };
-            for_entries(stamp.nodes, y, |row, column, y| {
-                whole.add_admittance(&mut values, slots[row], slots[column], y);
-            });
+            let slots: SmallVec<[_; 12]> = stamp.nodes.iter().map(|&node| slots[node]).collect();
+            whole.add_primitive(&mut values, &slots, y.values());
         }
-        let head = order.head;
         sparse::eliminate(Level::new(), &whole, &mut values, 0..head);
 
-        let pattern = Pattern::new(&sizes[head..], &order.later[head..], head);
+        let pattern = Pattern::new(&sizes[head..], &order.later[head..], head, 0);
         let mut kron = Self {
-            sweep: Sweep::new(&pattern),
-            matrix: pattern.tail_of(&whole, &values),
+            sweep: Arc::new(Sweep::new(&pattern)),
+            matrix: sparse::zeros(0),
             slots: slots_in(&pattern, &ordered[head..]),
             spans: vec![0..0; wiring.count()],
-            terms: Vec::new(),
-            pattern,
+            terms: Vec::with_capacity(2 * wiring.count()),
+            pattern: Arc::new(pattern),
         };
         for &node in ordered[head..].iter().copied().flatten() {
             kron.define(node, &[(kron.slots[node], Complex64::ONE)]);
@@ -123,6 +124,7 @@ impl KronReduction {
         for k in (0..head).rev() {
             kron.back_substitute(&whole, &values, &ordered, k);
         }
+        kron.matrix = kron.pattern.start_of(values);
         Ok(kron)
     }
 
@@ -148,6 +150,41 @@ impl KronReduction {
     fn define(&mut self, node: Node, terms: &[Term]) {
         self.spans[node] = self.terms.len() as u32..(self.terms.len() + terms.len()) as u32;
         self.terms.extend_from_slice(terms);
+    }
+
+    /// Takes from the reduction of a part of the network the admittances among some `kept` nodes,
+    /// and the voltages of some `eliminated` ones. The part must hold all that these depend on.
+    /// `None` if it has kept other nodes than this, or joins nodes that this does not.
+    pub fn graft(&mut self, part: &Self, kept: &[Node], eliminated: &[Node]) -> Option<()> {
+        let mut own_slots = vec![EARTH; part.pattern.slots()];
+        for (&own, &theirs) in self.slots.iter().zip(&part.slots).filter(|it| *it.1 != EARTH) {
+            own_slots[theirs as usize] = Some(own).filter(|&own| own != EARTH)?;
+        }
+        for &row in kept {
+            for &column in kept {
+                let y = part.pattern.admittance(&part.matrix, part.slots[row], part.slots[column]);
+                let (row, column) = (self.slots[row], self.slots[column]);
+                if self.pattern.joins(row, column) {
+                    self.pattern.set_admittance(&mut self.matrix, row, column, y);
+                } else if y != Complex64::ZERO {
+                    return None;
+                }
+            }
+        }
+        for &node in eliminated {
+            let terms = part.terms(node).iter().map(|&(at, share)| (own_slots[at as usize], share));
+            self.define(node, &terms.collect::<SmallVec<[_; 8]>>());
+        }
+        Some(())
+    }
+
+    /// Takes out nodes that no admittance ties to the others. Their slots stay, at 0 V.
+    pub fn remove(&mut self, dead: &[Node]) {
+        for &node in dead {
+            self.spans[node] = 0..0;
+            let slot = std::mem::replace(&mut self.slots[node], EARTH);
+            self.pattern.clear_towards_later(&mut self.matrix, slot);
+        }
     }
 
     /// The slot of a node that was kept.

@@ -10,6 +10,7 @@ use num_complex::Complex64;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::extent::Extent;
 use super::phasors::magnitude;
 use super::wiring::{GROUND, Node, Wiring};
 use crate::circuit::{Circuit, Connection, ElementId, Transformer};
@@ -52,11 +53,13 @@ pub struct NominalVoltages {
     buses: Vec<[Node; 4]>,
     /// How many coils and sources are out of step with the voltage that others put across them.
     pub conflicts: u32,
+    /// Whether any star point or unearthed system had to find its own level.
+    pub has_centred: bool,
 }
 
 impl NominalVoltages {
-    /// With the switches as they are, and without one element if that is given.
-    pub fn trace(state: &CircuitState, wiring: &Wiring, without: Option<ElementId>) -> Self {
+    /// With the switches as they are, and no element that is outside the extent.
+    pub fn trace(state: &CircuitState, wiring: &Wiring, extent: &Extent) -> Self {
         let circuit = state.circuit();
         let alone = |node: usize| Member {
             parent: node as u32,
@@ -65,16 +68,14 @@ impl NominalVoltages {
             above_parent: Complex64::ZERO,
         };
         let members = (0..wiring.count()).map(alone).collect();
-        let phases = |bus| [1, 2, 3, 0].map(|number| wiring.find(bus, number));
-        let buses = (0..circuit.buses.len()).map(phases).filter(|it| !it[..3].contains(&GROUND));
+        let phases = |&bus: &usize| [1, 2, 3, 0].map(|number| wiring.find(bus, number));
+        let buses = extent.buses.iter().map(phases).filter(|it| !it[..3].contains(&GROUND));
         let (cores, stars, buses) = (Vec::new(), Vec::new(), buses.collect());
-        let mut nominal = Self { members, cores, stars, buses, conflicts: 0 };
-        let present = |&id: &ElementId| state.is_enabled(id) && Some(id) != without;
+        let mut nominal = Self { members, cores, stars, buses, conflicts: 0, has_centred: false };
         // Sources come last, so that a conflict shows at a source or a coil and never along a line.
         for sources in [false, true] {
-            let ids =
-                circuit.element_ids().filter(|id| matches!(id, ElementId::Source(_)) == sources);
-            for id in ids.filter(present) {
+            let ids = extent.ids().filter(|id| matches!(id, ElementId::Source(_)) == sources);
+            for id in ids.filter(|&id| state.is_enabled(id)) {
                 let (element, nodes) = (circuit.element(id), wiring.of_element(id));
                 nominal.add(circuit, id, |terminal, k| {
                     let is_closed = !state.is_open(id, terminal, k);
@@ -87,9 +88,9 @@ impl NominalVoltages {
     }
 
     /// With every element enabled and closed too, where that reaches what is dead now.
-    pub fn with_all_closed(&self, state: &CircuitState, wiring: &Wiring) -> Self {
+    pub fn with_all_closed(&self, state: &CircuitState, wiring: &Wiring, extent: &Extent) -> Self {
         let circuit = state.circuit();
-        let mut switched: Vec<_> = circuit.element_ids().filter(|&id| state.is_out(id)).collect();
+        let mut switched: Vec<_> = extent.ids().filter(|&id| state.is_out(id)).collect();
         // A single-phase tie may cross phases, so it must not be the first to feed a section.
         switched.sort_by_key(|&id| std::cmp::Reverse(circuit.element(id).phases));
         let mut nominal = self.clone();
@@ -257,6 +258,7 @@ impl NominalVoltages {
         let Some((ab, ac)) = self.across([a, b]).zip(self.across([a, c])) else { return false };
         if self.across([a, star]).is_none() {
             self.link([a, star], (ab + ac) / 3.0);
+            self.has_centred = true;
         }
         true
     }
@@ -279,5 +281,7 @@ pub fn count_conflicts(
     state: &CircuitState,
     without: Option<ElementId>,
 ) -> Result<u32, SolveError> {
-    Ok(NominalVoltages::trace(state, &Wiring::new(state)?, without).conflicts)
+    let mut extent = Extent::whole(state.circuit());
+    extent.elements.retain(|&id| Some(id) != without);
+    Ok(NominalVoltages::trace(state, &Wiring::new(state)?, &extent).conflicts)
 }

@@ -25,6 +25,7 @@ const LEAK_PU: f64 = 1e-4;
 const WORST_CONDITION: f64 = 100.0;
 
 /// A source, or a grid-forming unit that holds an island's voltage.
+#[derive(Clone)]
 pub struct NortonSource {
     pub id: ElementId,
     /// The current that it drives out of each conductor into a short circuit, at a level of 1.

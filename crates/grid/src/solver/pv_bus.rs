@@ -171,7 +171,7 @@ impl FusedBuses {
         let mut outer_s: FxHashMap<_, _> =
             switches().map(|ends| (labels[ends[0].bus], 0.0)).collect();
         for id in circuit.element_ids().filter(|&id| !is_ideal(id)) {
-            let (element, Some(y)) = (circuit.element(id), &ybus.admittances[id]) else {
+            let (element, Some(y)) = (circuit.element(id), ybus.admittances.get(id)) else {
                 continue;
             };
             for (k, terminal) in element.terminals.iter().enumerate() {

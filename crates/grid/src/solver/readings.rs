@@ -3,6 +3,7 @@
 use num_complex::Complex64;
 
 use super::Solver;
+use super::extent::Extent;
 use super::fault_on::is_driven;
 use super::formers::Island;
 use super::norton::NortonSource;
@@ -50,7 +51,7 @@ impl Solver {
         }
         match self.ybus.adjustable_index(id) {
             Some(index) => Some(&self.adjusted.admittances[index]),
-            None => self.ybus.admittances[id].as_ref(),
+            None => self.ybus.admittances.get(id),
         }
     }
 
@@ -214,5 +215,18 @@ impl Solution for Solver {
 
     fn layout(&self) -> u64 {
         self.ybus.serial
+    }
+
+    fn differences(&self) -> Option<(u64, &Extent)> {
+        self.ybus.base.as_ref().map(|(base, differences)| (base.serial, differences))
+    }
+
+    fn base(&self) -> Option<Box<dyn Solution>> {
+        let (base, _) = self.ybus.base.as_ref()?;
+        Some(Box::new(Self { ybus: base.clone(), ..self.clone() }))
+    }
+
+    fn fixed_admittance(&self, id: ElementId) -> Option<&Matrix> {
+        self.ybus.admittances.get(id).filter(|_| self.ybus.adjustable_index(id).is_none())
     }
 }

@@ -3,8 +3,9 @@
 use num_complex::Complex64;
 use smallvec::SmallVec;
 
+use super::extent::Extent;
 use super::phasors::magnitude;
-use crate::circuit::{ElementId, TerminalId};
+use crate::circuit::{ElementId, Matrix, TerminalId};
 use crate::state::CircuitState;
 
 /// A solved state. Every method is cheap enough to call after each solve.
@@ -58,6 +59,25 @@ pub trait Solution {
     /// same nodes energised and the same conductors open. Regulators' taps, capacitor steps and
     /// the devices' powers can differ under one number.
     fn layout(&self) -> u64;
+
+    /// If its layout was made from another by moving switches: the number of that base, the buses
+    /// whose terms or supply differ from the base's, and the elements whose currents do.
+    #[doc(hidden)]
+    fn differences(&self) -> Option<(u64, &Extent)> {
+        None
+    }
+
+    /// That base. Only what belongs to a layout may be read from it.
+    #[doc(hidden)]
+    fn base(&self) -> Option<Box<dyn Solution>> {
+        None
+    }
+
+    /// A passive element's primitive admittance, if the layout holds it.
+    #[doc(hidden)]
+    fn fixed_admittance(&self, _element: ElementId) -> Option<&Matrix> {
+        None
+    }
 }
 
 /// The current of a short circuit.

@@ -6,13 +6,15 @@
 
 use petgraph::unionfind::UnionFind;
 
+use super::admittances::Admittances;
+use super::extent::Extent;
 use super::formers::{Island, Islanding};
 use super::inputs::Candidate;
 use super::nominal::NominalVoltages;
 use super::switching::Switching;
 use super::voltage_model::DeviceModel;
 use super::wiring::{GROUND, Node, Wiring};
-use crate::circuit::{Circuit, Connection, ElementId, Matrix, PerElement, Transformer};
+use crate::circuit::{Circuit, Connection, ElementId, Transformer};
 use crate::state::CircuitState;
 
 pub struct Supply {
@@ -23,6 +25,9 @@ pub struct Supply {
     pub parts: Vec<Node>,
     /// The devices that are connected: every load, and what generation has not tripped.
     pub devices: Vec<(ElementId, DeviceModel)>,
+    /// Whether the nominal voltages were traced and some were out of step. They then depend on
+    /// the order of tracing.
+    pub has_conflicts: bool,
 }
 
 #[derive(Clone)]
@@ -37,46 +42,79 @@ impl Links {
             }
         }
     }
-
-    /// Whether each node is linked to any of the seeds.
-    fn reach(&mut self, seeds: &[Node]) -> Vec<bool> {
-        let mut seeded = vec![false; self.0.len()];
-        for &seed in seeds.iter().filter(|&&seed| seed != GROUND) {
-            seeded[self.0.find_mut(seed)] = true;
-        }
-        (0..seeded.len()).map(|node| seeded[self.0.find_mut(node)]).collect()
-    }
 }
 
-impl Supply {
-    pub fn trace(
-        state: &CircuitState,
-        wiring: &Wiring,
-        admittances: &PerElement<Option<Matrix>>,
-        mut devices: Vec<(ElementId, DeviceModel)>,
-        switching: Option<&Switching>,
-    ) -> Self {
-        let circuit = state.circuit();
-        let candidates = switching.map_or(&[][..], |switching| &switching.formers);
-        let sources = (0..circuit.sources.len()).map(ElementId::Source);
-        let sources =
-            sources.chain((0..circuit.current_sources.len()).map(ElementId::CurrentSource));
-        let (mut seeds, mut all_seeds) = (Vec::new(), Vec::new());
-        for id in sources {
-            for (phase, &node) in wiring.phases(id).iter().enumerate() {
-                all_seeds.push(node);
-                seeds.extend((!state.is_open(id, 0, phase)).then_some(node));
+/// The elements within an extent, as they stand. Nodes beyond it have no supply.
+#[derive(Clone, Copy)]
+pub struct Tracer<'a> {
+    pub state: &'a CircuitState,
+    pub wiring: &'a Wiring,
+    pub admittances: &'a Admittances,
+    pub extent: &'a Extent,
+}
+
+impl Tracer<'_> {
+    /// The nodes of the sources' phases: those that are closed, and all.
+    fn seeds(self) -> [Vec<Node>; 2] {
+        let (mut closed, mut all) = (Vec::new(), Vec::new());
+        let is_source =
+            |id: &ElementId| matches!(id, ElementId::Source(_) | ElementId::CurrentSource(_));
+        for id in self.extent.ids().take_while(is_source) {
+            for (phase, &node) in self.wiring.phases(id).iter().enumerate() {
+                all.push(node);
+                closed.extend((!self.state.is_open(id, 0, phase)).then_some(node));
             }
         }
+        [closed, all]
+    }
 
-        let mut coupling = Links(UnionFind::new(wiring.count()));
-        for id in circuit.element_ids() {
-            let (Some(y), nodes) = (&admittances[id], wiring.of_element(id)) else { continue };
+    /// The ties that admittances make.
+    fn coupling(self) -> Links {
+        let mut coupling = Links(UnionFind::new(self.wiring.count()));
+        for id in self.extent.ids() {
+            let Some(y) = self.admittances.get(id) else { continue };
+            let nodes = self.wiring.of_element(id);
             for row in 0..nodes.len() {
                 let tied = (0..row).filter(|&column| y[(row, column)].l1_norm() > 0.0);
                 tied.for_each(|column| coupling.join([nodes[row], nodes[column]]));
             }
         }
+        coupling
+    }
+
+    /// Whether each node is linked to any of the seeds.
+    fn reach(self, links: &mut Links, seeds: &[Node]) -> Vec<bool> {
+        let [mut seeded, mut reached] = [(); 2].map(|()| vec![false; self.wiring.count()]);
+        for &seed in seeds.iter().filter(|&&seed| seed != GROUND) {
+            seeded[links.0.find_mut(seed)] = true;
+        }
+        let nodes = self.extent.nodes(self.wiring);
+        nodes.for_each(|node| reached[node] = seeded[links.0.find_mut(node)]);
+        reached
+    }
+
+    /// Whether these nodes pass every test of supply and have a known voltage to earth. More
+    /// elements then add nothing to them, so those on one side cannot affect those on another.
+    pub fn is_firm(self, mut nodes: impl Iterator<Item = Node>) -> bool {
+        let ([seeds, _], Self { state, wiring, extent, .. }) = (self.seeds(), self);
+        let coupled = self.reach(&mut self.coupling(), &seeds);
+        let fed = self.reach(&mut conduction(state, wiring, extent, true), &seeds);
+        let nominal = NominalVoltages::trace(state, wiring, extent);
+        !nominal.has_centred
+            && nodes.all(|it| coupled[it] && fed[it] && nominal.across([it, GROUND]).is_some())
+    }
+
+    pub fn trace(
+        self,
+        mut devices: Vec<(ElementId, DeviceModel)>,
+        switching: Option<&Switching>,
+    ) -> Supply {
+        let Self { state, wiring, extent, .. } = self;
+        let circuit = state.circuit();
+        let mut candidates = switching.map_or(Vec::new(), |it| it.formers.clone());
+        candidates.retain(|it| extent.elements.binary_search(&it.id).is_ok());
+        let [mut seeds, all_seeds] = self.seeds();
+        let mut coupling = self.coupling();
         let faults = switching.and_then(|it| it.faults.as_ref());
         faults.iter().flat_map(|it| &it.ties).for_each(|&nodes| coupling.join(nodes));
         let is_load = |id: ElementId| matches!(id, ElementId::Load(_));
@@ -94,17 +132,17 @@ impl Supply {
             .filter(|(id, _)| is_load(*id))
             .for_each(|(id, _)| couple(&mut coupling, *id));
 
-        let mut paths = conduction(state, wiring, true);
-        let is_switched = circuit.element_ids().any(|id| state.is_out(id));
+        let mut paths = conduction(state, wiring, extent, true);
+        let is_switched = extent.ids().any(|id| state.is_out(id));
         let fed_if_closed = if is_switched {
-            conduction(state, wiring, false).reach(&all_seeds)
+            self.reach(&mut conduction(state, wiring, extent, false), &all_seeds)
         } else {
             vec![false; wiring.count()]
         };
         let mut nominal =
             (switching.is_some() && (is_switched || !candidates.is_empty())).then(|| {
-                let present = NominalVoltages::trace(state, wiring, None);
-                (present.with_all_closed(state, wiring), present)
+                let present = NominalVoltages::trace(state, wiring, extent);
+                (present.with_all_closed(state, wiring, extent), present)
             });
         // Each test applies only to the nodes that pass it with every switch closed. That leaves to
         // the others what it cannot follow, such as a bank with a floating star point.
@@ -118,9 +156,13 @@ impl Supply {
             let cut = |node: Node| {
                 !coupled[node] || (fed_if_closed[node] && !fed[node]) || lacks_phase(node)
             };
-            (0..wiring.count()).map(|node| node != GROUND && cut(node)).collect()
+            let mut cut_off = vec![false; wiring.count()];
+            extent.nodes(wiring).for_each(|node| cut_off[node] = cut(node));
+            cut_off
         };
-        let off_grid = find_cut_off(&coupling.reach(&seeds), &paths.reach(&seeds), &nominal);
+        let has_conflicts = nominal.as_ref().is_some_and(|(_, now)| now.conflicts > 0);
+        let mut coupled = self.reach(&mut coupling, &seeds);
+        let off_grid = find_cut_off(&coupled, &self.reach(&mut paths, &seeds), &nominal);
 
         let is_islanded = |candidate: &&Candidate| {
             let open = state.has_open(candidate.id);
@@ -135,7 +177,8 @@ impl Supply {
                 seeds.extend(phase_nodes(circuit, wiring, id));
                 couple(&mut coupling, id);
             }
-            cut_off = find_cut_off(&coupling.reach(&seeds), &paths.reach(&seeds), &nominal);
+            coupled = self.reach(&mut coupling, &seeds);
+            cut_off = find_cut_off(&coupled, &self.reach(&mut paths, &seeds), &nominal);
             islanding = Some(chosen);
         }
 
@@ -148,17 +191,17 @@ impl Supply {
                 false => !lost.all(|lost| lost),
             }
         });
-        devices
-            .iter()
-            .filter(|(id, _)| !is_load(*id))
-            .for_each(|(id, _)| couple(&mut coupling, *id));
-        let coupled = coupling.reach(&seeds);
-        let cut_off = find_cut_off(&coupled, &paths.reach(&seeds), &nominal);
+        let generation = || devices.iter().map(|&(id, _)| id).filter(|&id| !is_load(id));
+        if generation().next().is_some() {
+            generation().for_each(|id| couple(&mut coupling, id));
+            coupled = self.reach(&mut coupling, &seeds);
+            cut_off = find_cut_off(&coupled, &self.reach(&mut paths, &seeds), &nominal);
+        }
 
         let (mut islands, mut parts) = (Vec::new(), Vec::new());
         if let Some((islanding, (_, present))) = islanding.zip(nominal) {
             // What generation gives to one phase, it gives to its others too.
-            for &(id, _) in devices.iter().filter(|(id, _)| !is_load(*id)) {
+            for id in generation() {
                 paths.join(phase_nodes(circuit, wiring, id).filter(|&node| off_grid[node]));
             }
             parts = paths.0.into_labeling();
@@ -168,7 +211,7 @@ impl Supply {
                 carried(id).map(|node| parts[node])
             });
         }
-        Self { cut_off, coupled, islands, parts, devices }
+        Supply { cut_off, coupled, islands, parts, devices, has_conflicts }
     }
 }
 
@@ -185,10 +228,10 @@ fn phase_nodes<'a>(
 }
 
 /// The paths by which power travels: along a conductor, and across a transformer's core.
-fn conduction(state: &CircuitState, wiring: &Wiring, heed_open: bool) -> Links {
+fn conduction(state: &CircuitState, wiring: &Wiring, extent: &Extent, heed_open: bool) -> Links {
     let circuit = state.circuit();
     let mut links = Links(UnionFind::new(wiring.count()));
-    for id in state.enabled() {
+    for id in extent.ids().filter(|&id| state.is_enabled(id)) {
         let (element, nodes) = (circuit.element(id), wiring.of_element(id));
         let is_open = |terminal, conductor| heed_open && state.is_open(id, terminal, conductor);
         let node = |terminal: usize, conductor: usize| {

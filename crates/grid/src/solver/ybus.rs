@@ -1,6 +1,8 @@
 //! Ybus, the nodal admittance matrix, after Kron reduction, with all else that holds until a
 //! switch moves.
 
+mod switched;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,7 +10,10 @@ use std::sync::{Arc, OnceLock};
 use gridloom_core::grid::SolveError;
 use num_complex::Complex64;
 
+use super::admittances::{Admittances, admittance};
+use super::bus_tree::BusTree;
 use super::connected_unit::ConnectedUnit;
+use super::extent::Extent;
 use super::fault_stamps::FaultStamps;
 use super::formers::Island;
 use super::injections::{Branch, PackLayout};
@@ -16,15 +21,12 @@ use super::kron::{KronReduction, Stamp, for_entries};
 use super::norton::NortonSource;
 use super::solution::LoadSupply;
 use super::sparse::{EARTH, Reals, Slot};
-use super::supply::Supply;
+use super::supply::{Supply, Tracer};
 use super::switching::{FaultScope, Switching};
 use super::voltage_model::DeviceModel;
 use super::wiring::{GROUND, Node, Wiring};
 use crate::circuit::{Circuit, ElementId, Infeed, Matrix, PerElement};
 use crate::state::CircuitState;
-
-/// OpenDSS leaves this on an open conductor, which gives a floating one a voltage to earth.
-const OPEN_LEAK_S: f64 = 1e-12;
 
 /// What to put in a network.
 #[expect(clippy::large_enum_variant, reason = "the large one is the rule")]
@@ -41,10 +43,10 @@ pub type YbusEntry = (Slot, Slot, Complex64);
 pub struct ReducedYbus {
     pub scope: YbusScope,
     pub layout: Arc<PackLayout>,
-    pub wiring: Wiring,
+    pub wiring: Arc<Wiring>,
     pub kron: KronReduction,
     /// Primitive admittances as they were when this was built.
-    pub admittances: PerElement<Option<Matrix>>,
+    pub admittances: Admittances,
     /// The elements whose admittance is left out of the reduction, so that it can change. Ascending.
     pub adjustable: Vec<ElementId>,
     /// In ascending order of their elements.
@@ -63,11 +65,18 @@ pub struct ReducedYbus {
     /// The loads that are cut off, each with the share of it that is.
     pub unserved: Vec<(ElementId, f64)>,
     /// Each bus's base voltage.
-    pub base_volts: Vec<Option<f64>>,
+    pub base_volts: Arc<[Option<f64>]>,
     /// The reciprocal of a typical voltage for each real of a vector, known after the first pass.
     pub per_volt: OnceLock<Reals>,
     /// Differs from that of every other network in this process.
     pub serial: u64,
+    /// If this was made from another network by moving switches: that one, and where they differ.
+    pub base: Option<(Arc<Self>, Extent)>,
+    /// Made when another network is first made from this one.
+    tree: OnceLock<BusTree>,
+    coupled: Vec<bool>,
+    /// See [`Supply::has_conflicts`].
+    has_conflicts: bool,
     /// The formers of all islands, ascending.
     forming: Vec<ElementId>,
     branches: PerElement<Range<u32>>,
@@ -92,28 +101,6 @@ fn is_shunt(circuit: &Circuit, id: ElementId) -> bool {
         && circuit.element(id).is_at_one_bus()
 }
 
-/// The primitive admittance of a passive element: all of it, or what is left with no load.
-fn admittance(
-    state: &CircuitState,
-    id: ElementId,
-    whole: bool,
-) -> Result<Option<Matrix>, SolveError> {
-    let problem = "has no finite admittance: its impedance is zero or singular";
-    let y = if whole { state.admittance(id) } else { state.no_load_admittance(id) };
-    let Some(mut y) = y.map_err(|_| state.circuit().unusable(id, problem))? else {
-        return Ok(None);
-    };
-    if state.has_open(id) {
-        let conductors = state.circuit().element(id).conductors();
-        for row in
-            (0..y.order()).filter(|row| state.is_open(id, row / conductors, row % conductors))
-        {
-            y[(row, row)] = OPEN_LEAK_S.into();
-        }
-    }
-    Ok(Some(y))
-}
-
 impl ReducedYbus {
     pub fn new(state: &CircuitState, scope: YbusScope) -> Result<Self, SolveError> {
         let (circuit, wiring) = (state.circuit(), Wiring::new(state)?);
@@ -124,28 +111,25 @@ impl ReducedYbus {
         let (whole, tapped) = (switching.is_some(), switching.map_or(&[][..], |it| &it.tapped));
         let is_load = |id| matches!(id, ElementId::Load(_)) && !state.is_unit(id);
         let counts_as_load = |id| is_shunt(circuit, id) || is_load(id);
-        let enabled = || state.enabled();
-        let mut admittances = PerElement::from_fn(circuit, |_| None);
-        for id in enabled() {
-            admittances[id] = admittance(state, id, whole)?;
-        }
-        let devices = enabled().filter(|_| whole);
+        let mut admittances = Admittances::new(state, whole)?;
         let faults = switching.and_then(|it| it.faults.as_ref());
         let driven = faults.filter(|it| it.is_driven);
-        let model = if driven.is_some() { DeviceModel::during_fault } else { DeviceModel::new };
-        let devices = devices.filter_map(|id| Some((id, model(circuit, id)?))).collect();
-        let mut supply = Supply::trace(state, &wiring, &admittances, devices, switching);
+        let extent = Extent::whole(circuit);
+        let enabled = || extent.ids().filter(|&id| state.is_enabled(id));
+        let devices = switching.map_or(Vec::new(), |it| device_models(state, &extent, it));
+        let tracer = Tracer { state, wiring: &wiring, admittances: &admittances, extent: &extent };
+        let mut supply = tracer.trace(devices, switching);
         let unit_islands = supply.islands.extract_if(.., |_| !state.units().is_empty()).collect();
         let nortons = nortons(state, &wiring, &mut supply, &mut admittances, driven)?;
 
         let can_change =
             |id: &ElementId| matches!(id, ElementId::Capacitor(_)) || tapped.contains(id);
         let adjustable: Vec<_> =
-            enabled().filter(|id| admittances[*id].is_some() && can_change(id)).collect();
+            enabled().filter(|id| can_change(id) && admittances.get(*id).is_some()).collect();
         let is_fixed = |id: ElementId| adjustable.binary_search(&id).is_err();
         let mut stamps = Vec::new();
         for id in enabled() {
-            let Some(y) = &admittances[id] else { continue };
+            let Some(y) = admittances.get(id) else { continue };
             let kept = !is_fixed(id) || counts_as_load(id);
             let admittance = is_fixed(id).then_some(y);
             stamps.push(Stamp { nodes: wiring.of_element(id), admittance, kept });
@@ -161,45 +145,43 @@ impl ReducedYbus {
         }
         let kron = KronReduction::new(circuit, &wiring, &supply.coupled, &stamps)?;
 
-        let structural = adjustable.iter().copied().filter(|&id| {
-            let dead = |&node: &Node| node != GROUND && !supply.coupled[node];
-            let nodes = wiring.of_element(id);
-            let partly_dead = nodes.iter().any(dead) && nodes.iter().any(|&n| supply.coupled[n]);
-            matches!(id, ElementId::Capacitor(_)) && (partly_dead || !is_shunt(circuit, id))
-        });
-        let base_volts: Vec<_> = circuit.buses.iter().map(|bus| Some(bus.base_kv? * 1e3)).collect();
+        let base_volts = circuit.buses.iter().map(|bus| Some(bus.base_kv? * 1e3)).collect();
         let formers = supply.islands.iter().flat_map(|island| &island.formers);
         let mut forming: Vec<_> = formers.map(|former| former.id).collect();
         forming.sort_unstable();
-        static BUILT: AtomicU64 = AtomicU64::new(0);
         let mut ybus = Self {
             scope,
             layout: Arc::default(),
             base_volts,
             forming,
-            structural: structural.collect(),
+            structural: Vec::new(),
+            base: None,
+            tree: OnceLock::new(),
+            coupled: supply.coupled,
+            has_conflicts: supply.has_conflicts,
             branches: PerElement::from_fn(circuit, |_| 0..0),
             norton_entries: Vec::new(),
             norton_amps: Vec::new(),
             fixed_shunts: Vec::new(),
             unserved: Vec::new(),
             per_volt: OnceLock::new(),
-            serial: BUILT.fetch_add(1, Ordering::Relaxed),
+            serial: next_serial(),
             cut_off: supply.cut_off,
             islands: supply.islands,
             unit_islands,
             units: Vec::new(),
             parts: supply.parts,
-            wiring,
+            wiring: Arc::new(wiring),
             kron,
             admittances,
             adjustable,
             nortons,
         };
         ybus.list_nortons();
+        ybus.list_structural(circuit);
         ybus.units = ConnectedUnit::list(state, &ybus.nortons, &ybus.wiring, &ybus.kron);
         for id in enabled().filter(|&id| counts_as_load(id)) {
-            if let (Some(y), None) = (&ybus.admittances[id], ybus.adjustable_index(id)) {
+            if let (Some(y), None) = (ybus.admittances.get(id), ybus.adjustable_index(id)) {
                 let entries = ybus.entries(id, y);
                 ybus.fixed_shunts.extend(entries);
             }
@@ -208,17 +190,30 @@ impl ReducedYbus {
         Ok(Self { layout: Arc::new(PackLayout::new(&branches)), ..ybus })
     }
 
-    /// Takes the network of a switching out of the `earlier` ones, or else builds it.
+    /// Takes the network of a switching out of the `earlier` ones, or else makes it from one of
+    /// them, or else builds it.
     pub fn find(
         earlier: &mut Vec<Arc<Self>>,
         state: &CircuitState,
         switching: Switching,
     ) -> Result<Arc<Self>, SolveError> {
-        let fits = |ybus: &Arc<Self>| matches!(&ybus.scope, YbusScope::Whole(own) if own.matches(&switching, |id| ybus.can_adjust(id)));
-        Ok(match earlier.iter().position(fits) {
-            Some(found) => earlier.remove(found),
-            None => Arc::new(Self::new(state, YbusScope::Whole(switching))?),
-        })
+        let fits = |ybus: &Arc<Self>| {
+            ybus.switching().is_some_and(|own| own.matches(&switching, |id| ybus.can_adjust(id)))
+        };
+        if let Some(found) = earlier.iter().position(fits) {
+            return Ok(earlier.remove(found));
+        }
+        match Self::switched_from(earlier, state, &switching)? {
+            Some(ybus) => Ok(ybus),
+            None => Self::new(state, YbusScope::Whole(switching)).map(Arc::new),
+        }
+    }
+
+    fn switching(&self) -> Option<&Switching> {
+        match &self.scope {
+            YbusScope::SeriesOnly => None,
+            YbusScope::Whole(switching) => Some(switching),
+        }
     }
 
     /// The switching of a whole network, with short circuits.
@@ -239,9 +234,19 @@ impl ReducedYbus {
         entries
     }
 
+    fn list_structural(&mut self, circuit: &Circuit) {
+        let structural = self.adjustable.iter().copied().filter(|&id| {
+            let dead = |&node: &Node| node != GROUND && !self.coupled[node];
+            let nodes = self.wiring.of_element(id);
+            let partly_dead = nodes.iter().any(dead) && nodes.iter().any(|&n| self.coupled[n]);
+            matches!(id, ElementId::Capacitor(_)) && (partly_dead || !is_shunt(circuit, id))
+        });
+        self.structural = structural.collect();
+    }
+
     fn list_nortons(&mut self) {
         for (index, norton) in self.nortons.iter().enumerate() {
-            let entries = self.admittances[norton.id].as_ref().map(|y| self.entries(norton.id, y));
+            let entries = self.admittances.get(norton.id).map(|y| self.entries(norton.id, y));
             self.norton_entries.extend(entries.into_iter().flatten().map(|entry| (index, entry)));
             let slots = self.wiring.of_element(norton.id).iter().map(|&n| self.kron.slot(n));
             let amps = slots.zip(&norton.amps).filter(|&(slot, _)| slot != EARTH);
@@ -249,7 +254,7 @@ impl ReducedYbus {
         }
     }
 
-    /// Makes a branch of each part of each phase that has both its ends in the network.
+    /// Gives the branches of the devices, and lists the loads that are cut off.
     fn connect(
         &mut self,
         state: &CircuitState,
@@ -257,41 +262,55 @@ impl ReducedYbus {
     ) -> Result<Vec<Branch>, SolveError> {
         let (circuit, mut branches) = (state.circuit(), Vec::new());
         for (id, device) in devices {
-            let (element, nodes) = (circuit.element(*id), self.wiring.of_element(*id));
             if !(device.volts > 0.0 && device.volts.is_finite()) {
                 return Err(circuit.unusable(*id, "needs a voltage above zero"));
             }
-            if self.lacks_dc_partner(state, *id) {
-                continue;
-            }
-            let share = 1.0 / element.phases as f64;
-            let phases = (0..element.phases).map(|phase| device.connection.ends(element, phase));
-            let closed = phases.filter(|ends| !ends.iter().any(|&k| state.is_open(*id, 0, k)));
-            if let ElementId::Load(index) = *id {
-                let node = |number| self.wiring.find(element.terminals[0].bus, number);
-                let energised = |number| !self.cut_off[node(number)];
-                let cut = LoadSupply::judge(state, index, energised, |_| true).cut_off;
-                self.unserved.extend((cut > 0.0).then_some((*id, cut)));
-            }
-            let slot = |k: usize| self.kron.slot(nodes[k]);
-            let live = closed.filter(|ends| {
-                let present = |&k: &usize| nodes[k] == GROUND || slot(k) != EARTH;
-                ends.iter().all(present) && slot(ends[0]) != slot(ends[1])
-            });
             let start = branches.len() as u32;
-            for mut part in device.parts.iter().copied() {
-                part.model.balanced &= live.clone().count() == 3;
-                branches.extend(live.clone().map(|conductors| Branch {
-                    ends: conductors.map(slot),
-                    conductors,
-                    volts: device.volts,
-                    part,
-                    share,
-                }));
-            }
+            self.add_branches(state, *id, device, &mut branches);
             self.branches[*id] = start..branches.len() as u32;
+            self.note_unserved(state, *id);
         }
         Ok(branches)
+    }
+
+    fn note_unserved(&mut self, state: &CircuitState, id: ElementId) {
+        let ElementId::Load(index) = id else { return };
+        let bus = state.circuit().element(id).terminals[0].bus;
+        let energised = |number| !self.cut_off[self.wiring.find(bus, number)];
+        let cut = LoadSupply::judge(state, index, energised, |_| true).cut_off;
+        self.unserved.extend((cut > 0.0).then_some((id, cut)));
+    }
+
+    /// Makes a branch of each part of each phase that has both its ends in the network.
+    fn add_branches(
+        &self,
+        state: &CircuitState,
+        id: ElementId,
+        device: &DeviceModel,
+        branches: &mut Vec<Branch>,
+    ) {
+        if self.lacks_dc_partner(state, id) {
+            return;
+        }
+        let (element, nodes) = (state.circuit().element(id), self.wiring.of_element(id));
+        let share = 1.0 / element.phases as f64;
+        let phases = (0..element.phases).map(|phase| device.connection.ends(element, phase));
+        let closed = phases.filter(|ends| !ends.iter().any(|&k| state.is_open(id, 0, k)));
+        let slot = |k: usize| self.kron.slot(nodes[k]);
+        let live = closed.filter(|ends| {
+            let present = |&k: &usize| nodes[k] == GROUND || slot(k) != EARTH;
+            ends.iter().all(present) && slot(ends[0]) != slot(ends[1])
+        });
+        for mut part in device.parts.iter().copied() {
+            part.model.balanced &= live.clone().count() == 3;
+            branches.extend(live.clone().map(|conductors| Branch {
+                ends: conductors.map(slot),
+                conductors,
+                volts: device.volts,
+                part,
+                share,
+            }));
+        }
     }
 
     /// Whether a device is a converter of a DC line whose other converter has no supply.
@@ -331,8 +350,7 @@ impl ReducedYbus {
 
     /// `None` for a healthy network.
     pub fn fault_scope(&self) -> Option<&FaultScope> {
-        let YbusScope::Whole(switching) = &self.scope else { return None };
-        switching.faults.as_ref()
+        self.switching()?.faults.as_ref()
     }
 
     /// Reads the present taps, capacitor steps and short circuits.
@@ -367,17 +385,36 @@ impl ReducedYbus {
     }
 }
 
+fn next_serial() -> u64 {
+    static BUILT: AtomicU64 = AtomicU64::new(0);
+    BUILT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Those of the devices that are enabled.
+fn device_models(
+    state: &CircuitState,
+    extent: &Extent,
+    switching: &Switching,
+) -> Vec<(ElementId, DeviceModel)> {
+    let is_driven = switching.faults.as_ref().is_some_and(|it| it.is_driven);
+    let model = if is_driven { DeviceModel::during_fault } else { DeviceModel::new };
+    let devices = extent.ids().filter(|&id| id.is_device() && state.is_enabled(id));
+    let mut models = Vec::with_capacity(devices.clone().count());
+    models.extend(devices.filter_map(|id| Some((id, model(state.circuit(), id)?))));
+    models
+}
+
 /// The sources, and the grid-forming units that hold the voltage of each island.
 fn nortons(
     state: &CircuitState,
     wiring: &Wiring,
     supply: &mut Supply,
-    admittances: &mut PerElement<Option<Matrix>>,
+    admittances: &mut Admittances,
     driven: Option<&FaultScope>,
 ) -> Result<Vec<NortonSource>, SolveError> {
     let (circuit, mut nortons) = (state.circuit(), Vec::new());
     for index in 0..circuit.sources.len() {
-        let y = admittances[ElementId::Source(index)].as_ref();
+        let y = admittances.get(ElementId::Source(index));
         nortons.extend(y.map(|y| NortonSource::source(circuit, wiring, index, y)));
     }
     let enabled = (0..circuit.current_sources.len())
@@ -390,7 +427,7 @@ fn nortons(
         if is_there && is_fed && !state.has_open(unit.id) {
             let (norton, y) = NortonSource::unit(circuit, unit);
             nortons.push(norton);
-            admittances[unit.id] = Some(y);
+            admittances.set(unit.id, Some(y));
         }
     }
     for island in &supply.islands {
@@ -398,7 +435,7 @@ fn nortons(
             if island.droops || rank == 0 {
                 let (norton, y) = NortonSource::former(circuit, former, island.droops);
                 nortons.push(norton);
-                admittances[former.id] = Some(y);
+                admittances.set(former.id, Some(y));
             } else if let Ok(at) = supply.devices.binary_search_by_key(&former.id, |(id, _)| *id) {
                 supply.devices[at].1.ignore_voltage();
             }
@@ -409,17 +446,17 @@ fn nortons(
         nortons.iter_mut().for_each(|norton| norton.neighbours = None);
         for (id, amps) in &scope.norton_amps {
             let Some(Infeed::Subtransient(y)) = circuit.infeed(*id) else { continue };
-            let is_source = !id.is_device() && admittances[*id].is_some();
+            let is_source = !id.is_device() && admittances.get(*id).is_some();
             let runs = supply.devices.binary_search_by_key(id, |it| it.0).is_ok();
-            if is_source || (runs && admittances[*id].is_none()) {
+            if is_source || (runs && admittances.get(*id).is_none()) {
                 nortons.retain(|it| it.id != *id);
                 let (norton, y) = NortonSource::subtransient(state, *id, y, amps)?;
                 nortons.push(norton);
-                admittances[*id] = Some(y);
+                admittances.set(*id, Some(y));
             }
         }
     }
-    supply.devices.retain(|(id, _)| admittances[*id].is_none());
+    supply.devices.retain(|(id, _)| admittances.get(*id).is_none());
     nortons.sort_by_key(|norton| norton.id);
     Ok(nortons)
 }

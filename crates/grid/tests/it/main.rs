@@ -8,3 +8,4 @@ mod random_networks;
 mod storage;
 mod study;
 mod support;
+mod switching;

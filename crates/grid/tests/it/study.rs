@@ -19,6 +19,7 @@ mod rig;
 mod sensors;
 mod shapes;
 mod start;
+mod switching;
 mod vehicles;
 mod warm_up;
 mod watches;

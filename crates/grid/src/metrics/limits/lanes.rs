@@ -149,7 +149,7 @@ fn examine<S: Simd>(simd: S, probes: &Probes, columns: &[Lanes]) -> Peaks {
     for (runs, in_per_unit) in [(&probes.triples, true), (&probes.unscaled_triples, false)] {
         for run in runs {
             let (mut place, len) = (first_place(simd, run), run.terms_in_each);
-            for terms in run.terms.chunks_exact(3 * len) {
+            for terms in run.terms().chunks_exact(3 * len) {
                 let mut phases = [Phasors { re: zero, im: zero }; 3];
                 let bus = place;
                 for (k, phase) in phases.iter_mut().enumerate() {
@@ -166,7 +166,7 @@ fn examine<S: Simd>(simd: S, probes: &Probes, columns: &[Lanes]) -> Peaks {
     }
     for run in &probes.singles {
         let mut place = first_place(simd, run);
-        for terms in run.terms.chunks_exact(run.terms_in_each) {
+        for terms in run.terms().chunks_exact(run.terms_in_each) {
             let square = Phasors::sum(simd, terms, states).square();
             low.offer(-square, place);
             high.offer(square, place);
@@ -175,7 +175,7 @@ fn examine<S: Simd>(simd: S, probes: &Probes, columns: &[Lanes]) -> Peaks {
     }
     for run in &probes.currents {
         let mut place = first_place(simd, run);
-        for terms in run.terms.chunks_exact(run.terms_in_each) {
+        for terms in run.terms().chunks_exact(run.terms_in_each) {
             loading.offer(Phasors::sum(simd, terms, states).square(), place);
             place += 1.0;
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, f64x2, f64x4, f64x8, prelude::*};
 
-use super::pattern::Pattern;
+use super::pattern::{Link, Pattern};
 
 const LANE_NUMBERS: [f64; 8] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 
@@ -48,17 +48,42 @@ fn eliminate_one<S: Simd, V: SimdFloat<S, Element = f64>, const LANES: usize, co
         lanes.simd_eq(number).select(V::splat(simd, 1.0), V::splat(simd, 0.0)).store_slice(column);
     }
     inverse.apply::<S, V>(simd, diagonal);
-    for right in pattern.links(k) {
-        let count = pattern.pivots[right.other].columns();
-        inverse.apply::<S, V>(simd, columns(matrix, right.upper, count));
-        for below in pattern.links(k) {
-            let blocks = [pattern.block(below.other, right.other), below.lower, right.upper];
-            match pattern.pivots[below.other].lanes() {
-                2 => subtract_product::<S, f64x2<S>, LANES, N>(simd, matrix, blocks, count),
-                4 => subtract_product::<S, f64x4<S>, LANES, N>(simd, matrix, blocks, count),
-                _ => subtract_product::<S, f64x8<S>, LANES, N>(simd, matrix, blocks, count),
+    let links = pattern.links(k);
+    for link in links {
+        let count = pattern.pivots[link.other].columns();
+        inverse.apply::<S, V>(simd, columns(matrix, link.upper, count));
+    }
+    for (done, first) in links.iter().enumerate() {
+        let diagonal = pattern.pivots[first.other].diagonal;
+        update::<S, LANES, N>(simd, pattern, matrix, diagonal, [first, first]);
+        // Fill has joined it to all the later ones, and both lists are ascending.
+        let mut theirs = pattern.links(first.other).iter();
+        for second in &links[done + 1..] {
+            let between = theirs.find(|it| it.other == second.other).expect("they are joined");
+            for (target, ends) in
+                [(between.upper, [first, second]), (between.lower, [second, first])]
+            {
+                update::<S, LANES, N>(simd, pattern, matrix, target, ends);
             }
         }
+    }
+}
+
+/// Takes from a block the product of the pivot's blocks in its row and in its column.
+#[inline(always)]
+fn update<S: Simd, const LANES: usize, const N: usize>(
+    simd: S,
+    pattern: &Pattern,
+    matrix: &mut [f64],
+    target: usize,
+    [below, right]: [&Link; 2],
+) {
+    let (blocks, count) =
+        ([target, below.lower, right.upper], pattern.pivots[right.other].columns());
+    match pattern.pivots[below.other].lanes() {
+        2 => subtract_product::<S, f64x2<S>, LANES, N>(simd, matrix, blocks, count),
+        4 => subtract_product::<S, f64x4<S>, LANES, N>(simd, matrix, blocks, count),
+        _ => subtract_product::<S, f64x8<S>, LANES, N>(simd, matrix, blocks, count),
     }
 }
 

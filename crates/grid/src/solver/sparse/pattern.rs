@@ -57,14 +57,21 @@ pub struct Pattern {
 
 impl Pattern {
     /// Lays out pivots of these sizes. `later` counts the first of them as position `first`.
-    pub fn new(sizes: &[usize], later: &[Neighbours], first: usize) -> Self {
+    ///
+    /// The blocks of the first `head` pivots come last, so that a matrix begins with one of the
+    /// pattern that has only the others.
+    pub fn new(sizes: &[usize], later: &[Neighbours], first: usize, head: usize) -> Self {
         let mut owners = vec![0];
         let mut pivots = Vec::with_capacity(sizes.len());
-        for (position, &nodes) in sizes.iter().enumerate() {
+        let mut links = Vec::with_capacity(later.iter().map(Neighbours::len).sum());
+        for (position, (&nodes, later)) in sizes.iter().zip(later).enumerate() {
             let width = nodes.next_power_of_two();
             let first_slot = owners.len().next_multiple_of(width);
             owners.resize(first_slot + width, position as u32);
-            pivots.push(Pivot { nodes, first_slot: first_slot as Slot, diagonal: 0, links: 0..0 });
+            let (first_slot, own) = (first_slot as Slot, links.len()..links.len() + later.len());
+            pivots.push(Pivot { nodes, first_slot, diagonal: 0, links: own });
+            let link = |&other: &u32| Link { other: other as usize - first, lower: 0, upper: 0 };
+            links.extend(later.iter().map(link));
         }
         // Whole vectors of eight slots, for the loops that scan every voltage.
         owners.resize(owners.len().next_multiple_of(8), 0);
@@ -74,13 +81,18 @@ impl Pattern {
             reals = offset + row.lanes() * column.columns();
             offset
         };
-        let mut links = Vec::new();
-        for (k, later) in later.iter().enumerate() {
-            pivots[k].diagonal = place(&pivots[k], &pivots[k]);
-            pivots[k].links = links.len()..links.len() + later.len();
-            for other in later.iter().map(|&other| other as usize - first) {
-                let lower = place(&pivots[other], &pivots[k]);
-                links.push(Link { other, lower, upper: place(&pivots[k], &pivots[other]) });
+        for part in [head..pivots.len(), 0..head] {
+            for k in part.clone() {
+                pivots[k].diagonal = place(&pivots[k], &pivots[k]);
+                for link in &mut links[pivots[k].links.clone()] {
+                    link.lower = place(&pivots[link.other], &pivots[k]);
+                }
+            }
+            // Each half of a substitution then reads one unbroken stretch of memory.
+            for pivot in &pivots[part] {
+                for link in &mut links[pivot.links.clone()] {
+                    link.upper = place(pivot, &pivots[link.other]);
+                }
             }
         }
         Self { pivots, links, owners, reals }
@@ -160,34 +172,96 @@ impl Pattern {
         if row == EARTH || column == EARTH {
             return;
         }
-        let (at, lanes) = self.entry(row, column);
-        for (at, amps) in [(at, slope[0]), (at + lanes, slope[1])] {
-            matrix[at] += amps.re;
-            matrix[at + 1] += amps.im;
-        }
+        add_at(matrix, self.entry(row, column), slope);
     }
 
     /// Adds one entry of a nodal admittance matrix.
     pub fn add_admittance(&self, matrix: &mut [f64], row: Slot, column: Slot, y: Complex64) {
-        self.add(matrix, row, column, [y, Complex64::new(-y.im, y.re)]);
+        self.add(matrix, row, column, slope_of(y));
     }
 
-    /// The last rows and columns of a matrix of the pattern `whole`, which ends with this one.
-    pub fn tail_of(&self, whole: &Pattern, values: &[f64]) -> Reals {
-        let head = whole.pivots.len() - self.pivots.len();
-        let mut tail = self.matrix();
-        let mut copy = |row: usize, column: usize| {
-            let len = self.pivots[row].lanes() * self.pivots[column].columns();
-            let from = &values[whole.block(head + row, head + column)..][..len];
-            tail[self.block(row, column)..][..len].copy_from_slice(from);
-        };
-        for k in 0..self.pivots.len() {
-            copy(k, k);
-            for link in self.links(k) {
-                copy(k, link.other);
-                copy(link.other, k);
+    /// Whether the matrix has an entry between two slots.
+    pub fn joins(&self, row: Slot, column: Slot) -> bool {
+        let (r, c) = (self.owner(row), self.owner(column));
+        let is_linked = || self.links(r.min(c)).iter().any(|link| link.other == r.max(c));
+        row != EARTH && column != EARTH && (r == c || is_linked())
+    }
+
+    /// One entry of a nodal admittance matrix; zero where there is none.
+    pub fn admittance(&self, matrix: &[f64], row: Slot, column: Slot) -> Complex64 {
+        if !self.joins(row, column) {
+            return Complex64::ZERO;
+        }
+        let (at, _) = self.entry(row, column);
+        Complex64::new(matrix[at], matrix[at + 1])
+    }
+
+    /// Replaces one entry of a nodal admittance matrix.
+    pub fn set_admittance(&self, matrix: &mut [f64], row: Slot, column: Slot, y: Complex64) {
+        let (at, lanes) = self.entry(row, column);
+        matrix[at..at + 2].copy_from_slice(&[y.re, y.im]);
+        matrix[at + lanes..][..2].copy_from_slice(&[-y.im, y.re]);
+    }
+
+    /// Zeroes a slot's row and column, in its own pivot's block and in those of later pivots.
+    pub fn clear_towards_later(&self, matrix: &mut [f64], slot: Slot) {
+        if slot == EARTH {
+            return;
+        }
+        let (k, own) = (self.owner(slot), &self.pivots[self.owner(slot)]);
+        let first = 2 * (slot - own.first_slot) as usize;
+        let links = self.links(k).iter().map(|it| (&self.pivots[it.other], it.lower, it.upper));
+        for (other, lower, upper) in links.chain([(own, own.diagonal, own.diagonal)]) {
+            matrix[lower + first * other.lanes()..][..2 * other.lanes()].fill(0.0);
+            for column in 0..other.columns() {
+                matrix[upper + column * own.lanes() + first..][..2].fill(0.0);
             }
         }
-        tail
+    }
+
+    /// Adds a primitive admittance, whose rows and columns are at these slots.
+    pub fn add_primitive(&self, matrix: &mut [f64], slots: &[Slot], y: &[Complex64]) {
+        let mut first_row = 0;
+        let same_pivot =
+            |a: &Slot, b: &Slot| (*a == EARTH) == (*b == EARTH) && self.owner(*a) == self.owner(*b);
+        for rows in slots.chunk_by(same_pivot) {
+            let mut first_column = 0;
+            for columns in slots.chunk_by(same_pivot) {
+                if rows[0] != EARTH && columns[0] != EARTH {
+                    let (r, c) = (self.owner(rows[0]), self.owner(columns[0]));
+                    let (block, lanes) = (self.block(r, c), self.pivots[r].lanes());
+                    for (i, row) in (first_row..).zip(rows) {
+                        let down = 2 * (row - self.pivots[r].first_slot) as usize;
+                        for (j, column) in (first_column..).zip(columns) {
+                            let across = 2 * (column - self.pivots[c].first_slot) as usize;
+                            let y: Complex64 = y[i * slots.len() + j];
+                            add_at(matrix, (block + across * lanes + down, lanes), slope_of(y));
+                        }
+                    }
+                }
+                first_column += columns.len();
+            }
+            first_row += rows.len();
+        }
+    }
+
+    /// The matrix of this pattern with which that of a larger one begins.
+    pub fn start_of(&self, mut values: Reals) -> Reals {
+        let is_mostly_spare = 4 * self.reals < 3 * values.len();
+        values.truncate(self.reals);
+        if is_mostly_spare { values.clone() } else { values }
+    }
+}
+
+/// The currents of an admittance, for a real and for an imaginary volt.
+fn slope_of(y: Complex64) -> [Complex64; 2] {
+    [y, Complex64::new(-y.im, y.re)]
+}
+
+#[inline]
+fn add_at(matrix: &mut [f64], (at, lanes): (usize, usize), slope: [Complex64; 2]) {
+    for (at, amps) in [(at, slope[0]), (at + lanes, slope[1])] {
+        matrix[at] += amps.re;
+        matrix[at + 1] += amps.im;
     }
 }

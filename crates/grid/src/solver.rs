@@ -316,24 +316,29 @@ impl Solver {
                 Predictor::new(&self.factors, self.injections.len(), slots).map(Arc::new);
         }
         self.take_output(inputs, id);
-        let (Some(predictor), Some(per_volt)) = (&self.predictor, self.ybus.per_volt.get()) else {
-            return Progress::default();
-        };
-        if branches.is_empty() || !self.pv_buses.is_empty() {
+        let Some(per_volt) = self.ybus.per_volt.get() else { return Progress::default() };
+        // Only kept responses are worth their cost beside dynamic units.
+        let is_worthwhile = self.predictor.is_some() || self.ybus.units.is_empty();
+        if branches.is_empty() || !self.pv_buses.is_empty() || !is_worthwhile {
             return Progress::default();
         }
         let before: SmallVec<[_; 6]> =
             branches.clone().map(|b| self.injections.excess(b)).collect();
         self.injections.refresh(self.simd, &self.voltages);
-        let mut step = 0.0;
-        for (branch, before) in branches.zip(before) {
-            let (ends, amps) =
-                (self.injections.ends(branch), self.injections.excess(branch) - before);
-            let ybus = (&self.ybus.kron, &**per_volt);
-            step = predictor
-                .apply(self.simd, ybus, (branch, ends), amps, &mut self.voltages)
-                .max(step);
-        }
+        let changes = branches.zip(before).map(|(branch, before)| {
+            (branch, self.injections.ends(branch), self.injections.excess(branch) - before)
+        });
+        let ybus = (&self.ybus.kron, &**per_volt);
+        let step = match &self.predictor {
+            Some(predictor) => changes.fold(0.0, |step, (branch, ends, amps)| {
+                predictor.apply(self.simd, ybus, (branch, ends), amps, &mut self.voltages).max(step)
+            }),
+            None => {
+                let currents: SmallVec<[_; 6]> = changes.map(|it| (it.1, it.2)).collect();
+                predictor::respond(self.simd, (ybus.0, &self.factors), &currents, &mut self.spare);
+                predictor::add_change(self.simd, &mut self.voltages, &self.spare, per_volt)
+            }
+        };
         Progress { step, mismatch: self.injections.evaluate(self.simd, &self.voltages).mismatch }
     }
 

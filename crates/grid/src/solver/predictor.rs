@@ -2,11 +2,12 @@
 //!
 //! How all voltages respond to a current in each branch is worked out once, on first need. It is
 //! only a guess, so it may be single precision and come from old factors: a true pass always follows.
+//! A large network keeps no responses, and works each out with little more than a back substitution.
 #![expect(clippy::inline_always, reason = "vector code is compiled into its dispatcher")]
 
 use std::sync::{Arc, OnceLock};
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use num_complex::Complex64;
 
 use super::kron::KronReduction;
@@ -51,10 +52,7 @@ impl Predictor {
         let response = self.responses[branch].get_or_init(|| {
             let exact = [Complex64::ONE, Complex64::I].map(|unit| {
                 let mut vector = kron.pattern.vector();
-                add_phasor(&mut vector, ends[0], unit);
-                add_phasor(&mut vector, ends[1], -unit);
-                vector[..2].fill(0.0);
-                kron.sweep.solve(level, &self.factors, &mut vector);
+                respond(level, (kron, &self.factors), &[(ends, unit)], &mut vector);
                 vector
             });
             let sizes =
@@ -68,6 +66,37 @@ impl Predictor {
         dispatch!(level, _simd => add_responses(voltages, &response.volts, re, im));
         response.peak_pu * amps.re.abs().max(amps.im.abs())
     }
+}
+
+/// Works out how all voltages respond to currents across these pairs of slots.
+pub fn respond(
+    level: Level,
+    (kron, factors): (&KronReduction, &[f64]),
+    currents: &[([Slot; 2], Complex64)],
+    change: &mut [f64],
+) {
+    change.fill(0.0);
+    for &([from, to], amps) in currents {
+        add_phasor(change, from, amps);
+        add_phasor(change, to, -amps);
+    }
+    change[..2].fill(0.0);
+    let slots = currents.iter().flat_map(|it| it.0);
+    kron.sweep.solve_sparse((level, &kron.pattern), slots, factors, change);
+}
+
+/// Moves the voltages, and gives how far in per unit.
+pub fn add_change(level: Level, voltages: &mut [f64], change: &[f64], per_volt: &[f64]) -> f64 {
+    let pairs = voltages.as_chunks_mut::<8>().0.iter_mut().zip(change.as_chunks::<8>().0);
+    dispatch!(level, simd => {
+        let mut largest = f64x8::splat(simd, 0.0);
+        for ((volts, change), per_volt) in pairs.zip(per_volt.as_chunks::<8>().0) {
+            let change = f64x8::load_array_ref(simd, change);
+            (f64x8::load_array_ref(simd, volts) + change).store_array(volts);
+            largest = largest.max((change * f64x8::load_array_ref(simd, per_volt)).abs());
+        }
+        largest.reduce_max()
+    })
 }
 
 #[inline(always)]

@@ -3,7 +3,9 @@
 
 use fearless_simd::{Level, dispatch, f64x2, f64x4, f64x8, prelude::*};
 
-use super::pattern::Pattern;
+use smallvec::SmallVec;
+
+use super::pattern::{EARTH, Pattern, Slot};
 
 /// One block times one part of the vector, as offsets in reals.
 #[derive(Clone, Copy)]
@@ -27,6 +29,8 @@ pub struct Sweep {
     products: Vec<Product>,
     /// Stretches of one kind, each with its length.
     runs: Vec<(Kind, u32)>,
+    /// How many of those, and how many products, make up the forward substitution.
+    forward: (usize, usize),
 }
 
 impl Sweep {
@@ -34,49 +38,93 @@ impl Sweep {
         let pivots = &pattern.pivots;
         let mut heights = vec![0u32; pivots.len()];
         let mut staged = Vec::new();
-        let mut stage = |stage: u32, subtracts: bool, row: usize, column: usize, block: usize| {
-            let (row, column) = (&pivots[row], &pivots[column]);
-            let kind =
-                Kind { subtracts, lanes: row.lanes() as u8, columns: column.columns() as u8 };
-            let (source, target) = (2 * column.first_slot, 2 * row.first_slot);
-            staged.push((stage, kind, Product { block: block as u32, source, target }));
-        };
-        for (k, pivot) in pivots.iter().enumerate() {
+        let mut stage = |stage: u32, (kind, product)| staged.push((stage, kind, product));
+        for k in 0..pivots.len() {
             let height = heights[k];
-            stage(height, false, k, k, pivot.diagonal);
+            forward_products(pattern, k).for_each(|product| stage(height, product));
             for link in pattern.links(k) {
                 heights[link.other] = heights[link.other].max(height + 1);
-                stage(height, true, link.other, k, link.lower);
-                stage(u32::MAX - height, true, k, link.other, link.upper);
+                stage(u32::MAX - height, product(pattern, k, link.other, link.upper));
             }
         }
         staged.sort_by_key(|&(stage, kind, _)| (stage, kind));
-        let runs = staged.chunk_by(|a, b| a.1 == b.1).map(|run| (run[0].1, run.len() as u32));
-        Self { runs: runs.collect(), products: staged.iter().map(|entry| entry.2).collect() }
+        let (forward, back) = staged.split_at(staged.partition_point(|it| it.0 < u32::MAX / 2));
+        let runs_of = |half: &[(u32, Kind, Product)]| -> Vec<_> {
+            half.chunk_by(|a, b| a.1 == b.1).map(|run| (run[0].1, run.len() as u32)).collect()
+        };
+        let mut runs = runs_of(forward);
+        let forward = (runs.len(), forward.len());
+        runs.extend(runs_of(back));
+        Self { runs, forward, products: staged.iter().map(|entry| entry.2).collect() }
     }
 
     /// Turns injected currents into voltages, in place.
     pub fn solve(&self, level: Level, factors: &[f64], vector: &mut [f64]) {
-        dispatch!(level, simd => self.solve_with(simd, factors, vector));
+        work_through(level, &self.runs, &self.products, factors, vector);
     }
 
-    #[inline(always)]
-    fn solve_with<S: Simd>(&self, simd: S, factors: &[f64], vector: &mut [f64]) {
-        let mut rest = self.products.as_slice();
-        for &(kind, len) in &self.runs {
-            let (run, later) = rest.split_at(len as usize);
-            rest = later;
-            let x = &mut *vector;
-            match (kind.subtracts, kind.lanes, kind.columns) {
-                (false, _, 2) => multiply::<S, f64x2<S>, 2, false>(simd, run, factors, x),
-                (false, _, 4) => multiply::<S, f64x4<S>, 4, false>(simd, run, factors, x),
-                (false, _, 6) => multiply::<S, f64x8<S>, 6, false>(simd, run, factors, x),
-                (false, _, _) => multiply::<S, f64x8<S>, 8, false>(simd, run, factors, x),
-                (true, 2, columns) => subtract::<S, f64x2<S>>(simd, columns, run, factors, x),
-                (true, 4, columns) => subtract::<S, f64x4<S>>(simd, columns, run, factors, x),
-                (true, _, columns) => subtract::<S, f64x8<S>>(simd, columns, run, factors, x),
+    /// The same for currents in these slots alone. The forward substitution then visits only
+    /// their paths up the elimination tree.
+    pub fn solve_sparse(
+        &self,
+        (level, pattern): (Level, &Pattern),
+        slots: impl Iterator<Item = Slot>,
+        factors: &[f64],
+        vector: &mut [f64],
+    ) {
+        let owners = slots.filter(|&slot| slot != EARTH).map(|slot| pattern.owner(slot));
+        let mut waiting: SmallVec<[usize; 8]> = owners.collect();
+        dispatch!(level, simd => while let Some(&k) = waiting.iter().min() {
+            waiting.retain(|other| *other != k);
+            waiting.extend(pattern.links(k).first().map(|parent| parent.other));
+            for (kind, product) in forward_products(pattern, k) {
+                work(simd, kind, &[product], factors, vector);
             }
-        }
+        });
+        let (runs, products) = self.forward;
+        work_through(level, &self.runs[runs..], &self.products[products..], factors, vector);
+    }
+}
+
+#[inline]
+fn product(pattern: &Pattern, row: usize, column: usize, block: usize) -> (Kind, Product) {
+    let (subtracts, row, column) = (row != column, &pattern.pivots[row], &pattern.pivots[column]);
+    let kind = Kind { subtracts, lanes: row.lanes() as u8, columns: column.columns() as u8 };
+    let (source, target) = (2 * column.first_slot, 2 * row.first_slot);
+    (kind, Product { block: block as u32, source, target })
+}
+
+/// One pivot's part in the forward substitution.
+#[inline]
+fn forward_products(pattern: &Pattern, k: usize) -> impl Iterator<Item = (Kind, Product)> {
+    let below = pattern.links(k).iter().map(move |it| product(pattern, it.other, k, it.lower));
+    std::iter::once(product(pattern, k, k, pattern.pivots[k].diagonal)).chain(below)
+}
+
+fn work_through(
+    level: Level,
+    runs: &[(Kind, u32)],
+    mut products: &[Product],
+    factors: &[f64],
+    vector: &mut [f64],
+) {
+    dispatch!(level, simd => for &(kind, len) in runs {
+        let (run, later) = products.split_at(len as usize);
+        products = later;
+        work(simd, kind, run, factors, vector);
+    });
+}
+
+#[inline(always)]
+fn work<S: Simd>(simd: S, kind: Kind, run: &[Product], factors: &[f64], x: &mut [f64]) {
+    match (kind.subtracts, kind.lanes, kind.columns) {
+        (false, _, 2) => multiply::<S, f64x2<S>, 2, false>(simd, run, factors, x),
+        (false, _, 4) => multiply::<S, f64x4<S>, 4, false>(simd, run, factors, x),
+        (false, _, 6) => multiply::<S, f64x8<S>, 6, false>(simd, run, factors, x),
+        (false, _, _) => multiply::<S, f64x8<S>, 8, false>(simd, run, factors, x),
+        (true, 2, columns) => subtract::<S, f64x2<S>>(simd, columns, run, factors, x),
+        (true, 4, columns) => subtract::<S, f64x4<S>>(simd, columns, run, factors, x),
+        (true, _, columns) => subtract::<S, f64x8<S>>(simd, columns, run, factors, x),
     }
 }
 

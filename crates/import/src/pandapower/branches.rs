@@ -111,10 +111,14 @@ impl Builder<'_> {
 
     /// A switch between buses is a line of its own. Any other is a terminal of its branch.
     pub fn add_switches(&mut self) -> Result {
+        let switches = self.document.table("switch")?;
+        if switches.rows().next().is_none() {
+            return Ok(());
+        }
         let branch_ids = self.circuit.element_ids();
         let branches: FxHashMap<_, _> =
             branch_ids.map(|id| (self.circuit.full_name(id), id)).collect();
-        self.document.table("switch")?.each(|row| {
+        switches.each(|row| {
             let (site, closed) = (self.buses.at(row, "bus")?, row.flag("closed", true)?);
             let prefix = match row.text("et") {
                 "b" => return self.add_bus_switch(row, site, closed),

@@ -91,6 +91,13 @@ DAY = beside(
     AT_DEFAULT,
     note="Controls are on. At 1e-4, OpenDSS stops at its own default tolerance.",
 )
+SWITCHING = beside(
+    "OpenDSS",
+    "switching",
+    "Open and close 300 different lines",
+    {"ieee8500": 10},
+    note="The losses and 20 voltages of every state are checked against OpenDSS.",
+)
 READ = beside(
     "OpenDSS",
     "read",
@@ -443,7 +450,7 @@ SECTIONS = [
         "The grid, beside OpenDSS",
         "The peer's time is reading and solving alone, at equal tolerance, on feeders from "
         "IEEE 13 to IEEE 8500.",
-        [SET_POINTS, DAY, READ, FAULT_STUDY, SEQUENCE, PYTHON_ROUND, MESHES],
+        [SET_POINTS, DAY, SWITCHING, READ, FAULT_STUDY, SEQUENCE, PYTHON_ROUND, MESHES],
     ),
     Section(
         "The network, beside ns-3",

@@ -77,7 +77,7 @@ def amount(value: float, unit: str) -> str:
         value, unit = (value * 1e3, "ms") if abs(value) >= 1e-3 else (value * 1e6, "µs")
     elif unit == "MB" and value >= 1000:
         value, unit = value / 1000, "GB"
-    elif unit == "" and value >= 1e7:
+    elif unit == "" and value >= 1e6:
         value, unit = value / 1e6, "million"
     elif unit == "%":
         value *= 100

@@ -8,6 +8,7 @@ use gridloom_core::{
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::Application;
 use crate::placing::Group;
@@ -67,7 +68,7 @@ impl Application for TrafficSpec {
             if let std::collections::hash_map::Entry::Vacant(entry) = agents.entry(node) {
                 let agent =
                     key.at("name", assembly.place_member(&self.name, node, self.transport))?;
-                assembly.install(*entry.insert(agent), self.endpoint(Vec::new()));
+                assembly.install(*entry.insert(agent), self.endpoint(SmallVec::new()));
             }
         }
         let mut diagnostics = Diagnostics::default();
@@ -88,7 +89,7 @@ impl Application for TrafficSpec {
 }
 
 impl TrafficSpec {
-    fn endpoint(&self, receivers: Vec<AgentId>) -> Box<Endpoint> {
+    fn endpoint(&self, receivers: SmallVec<[AgentId; 2]>) -> Box<Endpoint> {
         let TrafficSpec { size, reply, every, jitter, start, stop, .. } = *self;
         let schedule = Schedule { start, every, jitter, stop: stop.unwrap_or(Time::MAX) };
         Box::new(Endpoint { receivers, size, reply, schedule })
@@ -97,7 +98,8 @@ impl TrafficSpec {
 
 /// A timer's token is the index of its receiver.
 struct Endpoint {
-    receivers: Vec<AgentId>,
+    /// Most senders have one, which then needs no second read from memory.
+    receivers: SmallVec<[AgentId; 2]>,
     size: u32,
     reply: Option<u32>,
     schedule: Schedule,

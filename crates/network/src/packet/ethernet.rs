@@ -6,8 +6,8 @@
 mod wire;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::collections::{BinaryHeap, VecDeque};
 
 use gridloom_core::network::{Edge, LossCause, MediumKind, NetworkChange, Usage};
 use gridloom_core::{EffectId, NodeId, Random, Time};
@@ -20,6 +20,9 @@ use crate::description::{self, Description};
 use crate::impairments::{Impairments, Transition};
 use wire::{FRAMING, Line, MIN_FRAME, MTU, Scheduled, Wire};
 
+/// The buffers of so few all stay in the cache, and sharing them would only cost time.
+const FEW_WIRES: usize = 256;
+
 /// Every link. The two directions of link `n` are ports `2n` and `2n + 1`.
 pub(crate) struct Ethernet {
     built: Vec<description::Link>,
@@ -27,6 +30,9 @@ pub(crate) struct Ethernet {
     ports: PortIndex,
     /// The first frame of each wire that has one.
     arrivals: BinaryHeap<Reverse<Due>>,
+    /// The buffers of idle wires. The last one used is still in the processor's cache, whereas a
+    /// wire's own would long have left it in a large network.
+    spares: Vec<VecDeque<Scheduled>>,
 }
 
 /// An instant and a port in one number, which compares without a branch.
@@ -54,7 +60,8 @@ impl Ethernet {
             }
         }
         let ports = PortIndex::new(wires.iter().map(|wire| wire.from));
-        Ethernet { built: description.links.clone(), arrivals: BinaryHeap::new(), wires, ports }
+        let built = description.links.clone();
+        Ethernet { built, arrivals: BinaryHeap::new(), spares: Vec::new(), wires, ports }
     }
 
     /// Lists the busy wires anew, after their first frames have been dropped or rescheduled.
@@ -120,6 +127,9 @@ impl Medium for Ethernet {
             return cx.reports.push(Report::Dropped { packet: frame.packet, cause, place });
         }
         let (packet, bytes) = (frame.packet, frame.bytes.max(MIN_FRAME));
+        if wire.frames.capacity() == 0 {
+            wire.frames = self.spares.pop().unwrap_or_default();
+        }
         if wire.frames.back().is_some_and(|last| last.class < class && last.begins > now) {
             wire.reschedule(wire.first_below(class, now), |wire| {
                 _ = wire.append(packet, bytes, class, now)
@@ -149,12 +159,18 @@ impl Medium for Ethernet {
     fn step(&mut self, cx: &mut Context) {
         let Some(mut first) = self.arrivals.peek_mut() else { return };
         let port = first.0.0 as Port;
+        let has_many_wires = self.wires.len() > FEW_WIRES;
         let wire = &mut self.wires[port as usize];
         let Scheduled { packet, begins, sent, .. } = wire.frames.pop_front().expect("it is listed");
         match wire.frames.front() {
             // Jitter never lets a frame overtake, so one may be due as soon as it is first.
             Some(next) => *first = Due::new(next.arrives.max(cx.now), port),
-            None => _ = PeekMut::pop(first),
+            None => {
+                PeekMut::pop(first);
+                if has_many_wires {
+                    self.spares.push(std::mem::take(&mut wire.frames));
+                }
+            }
         }
         if wire.line.loss > 0.0 && wire.random.chance(wire.line.loss) {
             wire.counters.drops += 1;

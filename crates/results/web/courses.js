@@ -138,27 +138,28 @@ class Courses {
   }
 }
 
-/** For each protective device, the spans in which it stood open; and those of the short circuits. */
+/** The spans in which short circuits stood, and those in which each fuse, recloser or relay was open. */
 function addOpenings(timeline, { charts: { protection }, end_s }) {
   const [lanes, standing] = [new Map(), new Map()];
   for (const { at_s, device, action } of protection?.steps ?? []) {
-    const [what, conductor] = action.split(".");
-    const key = `${device} ${conductor}`;
+    const [what] = action.split(".");
+    const isFault = what === "applied" || what === "cleared";
+    // The log has every closing only of these devices.
+    if (!isFault && !/(^|\/)(fuse|recloser|relay)\./.test(device)) continue;
     if (what === "close" || what === "cleared") {
-      // Closing a whole device closes each of its conductors.
-      for (const [own, span] of standing) if (span.device === device && (own === key || !conductor) && standing.delete(own)) span.until_s = at_s;
-    } else if (["applied", "open", "blown", "lockout"].includes(what) && !standing.has(key)) {
-      const lane = what === "applied" ? "Short circuits" : device;
-      const text = what === "applied" ? `Short circuit ${device}` : `${device} open${conductor ? ` on conductor ${conductor}` : ""}`;
-      standing.set(key, { device, text, from_s: at_s, until_s: protection.is_cut ? protection.steps.at(-1).at_s : end_s });
-      lanes.set(lane, [...(lanes.get(lane) ?? []), standing.get(key)]);
+      if (standing.has(device)) standing.get(device).until_s = at_s;
+      standing.delete(device);
+    } else if (["applied", "open", "blown", "lockout"].includes(what) && !standing.has(device)) {
+      const [lane, text] = isFault ? ["Short circuits", `Short circuit ${device}`] : [device, `${device} open`];
+      standing.set(device, { text, from_s: at_s, until_s: protection.is_cut ? protection.steps.at(-1).at_s : end_s });
+      lanes.set(lane, [...(lanes.get(lane) ?? []), standing.get(device)]);
     }
   }
   if (!lanes.size) return;
   const shown = [...lanes].slice(0, MOST_DEVICE_LANES);
   const traces = shown.map(([name, spans], lane) => timeline.bars(spans, lane, name === "Short circuits" ? RED : colour(0)));
   const caption = [
-    "A bar lasts while a short circuit stands, or protection holds a device open.",
+    "A bar lasts while a short circuit stands, or a fuse, recloser or relay is open in any phase.",
     lanes.size > shown.length && `The first ${shown.length} of ${lanes.size} rows.`,
     protection.is_cut && `Only up to ${timeline.clock.moment(protection.steps.at(-1).at_s)}; protection.csv has the rest.`,
   ];

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,15 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import Browser, Dialog, Locator, Page, Playwright, ViewportSize
+from playwright.sync_api import (
+    Browser,
+    ConsoleMessage,
+    Dialog,
+    Locator,
+    Page,
+    Playwright,
+    ViewportSize,
+)
 
 PROGRAMS = {"chromium": ["chromium", "chromium-browser"], "firefox": ["firefox-esr", "firefox"]}
 FLAGS = [
@@ -108,36 +117,53 @@ class Report:
         return set(paths.evaluate_all("paths => paths.map((path) => path.outerHTML)"))
 
 
+class Tab:
+    """A tab that opens one file after another. The browser then compiles plotly.js only once."""
+
+    def __init__(self, browser: Browser, on_phone: bool) -> None:
+        screen = PHONE if on_phone else DESKTOP
+        context = browser.new_context(offline=True, viewport=screen, has_touch=on_phone)
+        context.set_default_timeout(TIMEOUT_MS)
+        self.page = context.new_page()
+        # An exception in a handler would not reach the test, so they only take notes.
+        self.requests: list[str] = []
+        self.errors: list[str] = []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("pageerror", lambda error: self.errors.append(f"{error.stack}"))
+        self.page.on("dialog", self.on_dialog)
+        self.page.on("console", self.on_console)
+
+    def on_dialog(self, dialog: Dialog) -> None:
+        self.errors.append("a name ran as a script")
+        dialog.dismiss()
+
+    def on_console(self, line: ConsoleMessage) -> None:
+        if line.type == "error":
+            self.errors.append(line.text)
+
+
+IDLE_TABS: defaultdict[tuple[Browser, bool], list[Tab]] = defaultdict(list)
+
+
 @contextmanager
 def opened(browser: Browser, file: Path, *, on_phone: bool = False) -> Iterator[Report]:
-    screen = PHONE if on_phone else DESKTOP
-    with browser.new_context(offline=True, viewport=screen, has_touch=on_phone) as context:
-        context.set_default_timeout(TIMEOUT_MS)
-        page = context.new_page()
-        # An exception in a handler would not reach the test, so they only take notes.
-        requests: list[str] = []
-        errors: list[str] = []
-
-        def on_dialog(dialog: Dialog) -> None:
-            errors.append("a name ran as a script")
-            dialog.dismiss()
-
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("dialog", on_dialog)
-        page.on("pageerror", lambda error: errors.append(f"{error.stack}"))
-        page.on("console", lambda line: errors.append(line.text) if line.type == "error" else None)
-        page.goto(file.as_uri())
-        try:
-            assert_drawn(Report(page))
-            yield Report(page)
-            assert not errors
-            assert {it for it in requests if not it.startswith(("data:", "blob:"))} <= {
-                file.as_uri()
-            }
-        except AssertionError as error:
-            page.screenshot(path=file.with_suffix(".png"), full_page=True)
-            error.add_note(f"See {file.with_suffix('.png')}. The page's errors: {errors}")
-            raise
+    """A tab in which a test fails is not used again."""
+    idle = IDLE_TABS[browser, on_phone]
+    tab = idle.pop() if idle else Tab(browser, on_phone)
+    tab.page.goto(file.as_uri())
+    try:
+        assert_drawn(Report(tab.page))
+        yield Report(tab.page)
+        assert not tab.errors
+        fetched = {it for it in tab.requests if not it.startswith(("data:", "blob:", "about:"))}
+        assert fetched <= {file.as_uri()}
+    except AssertionError as error:
+        tab.page.screenshot(path=file.with_suffix(".png"), full_page=True)
+        error.add_note(f"See {file.with_suffix('.png')}. The page's errors: {tab.errors}")
+        raise
+    tab.page.goto("about:blank")
+    tab.requests.clear()
+    idle.append(tab)
 
 
 def assert_drawn(report: Report) -> None:

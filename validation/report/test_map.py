@@ -176,13 +176,19 @@ def test_tile_search_and_details(chain, open_page):
         assert share == pytest.approx(0.75, abs=0.01), "not between b7 and b8"
 
 
-def test_saved_crop(chain, open_page, tmp_path):
+def test_saved_crop(chain, open_page, browser_name, tmp_path):
     with open_page(chain) as report:
         report.figure("Map").get_by_label("Network").uncheck()
         # The frame showed a little more than 10 km, and now shows a quarter of that round b5.
         find(report, "b5")
         for _ in range(2):
-            report.page.mouse.dblclick(*middle(report, "ring"))
+            x, y = middle(report, "ring")
+            if browser_name == "firefox":
+                # There, Playwright's two clicks never count as a double one.
+                at = {"clientX": x, "clientY": y}
+                report.page.locator(".map svg").dispatch_event("dblclick", at)
+            else:
+                report.page.mouse.dblclick(x, y)
         svg, table = report.saved("Map", "Save SVG"), rows(report, "Map")
     listed = [(row["Name"], row["Worst phase (pu)"], row["Fed or served by"]) for row in table]
     assert listed == [("b4", "0.96", "b3"), ("b5", "0.95", "b4"), ("b6", "0.94", "b5")]
@@ -272,7 +278,8 @@ def test_labels_stand_by_their_own_dots(gridloom, open_page):
         others = [away(*place) for other, place in places.items() if other != name]
         ends = labels[name]["ends"]
         has_leader = any(math.dist(own, it[:2]) < 1 and away(*it[2:]) < 4 for it in ends)
-        assert has_leader or 1.5 * away(*own) < min(others), f"{name} is by another's dot"
+        assert away(*own) < min(others) + 3, f"{name} is by another's dot"
+        assert has_leader or 1.5 * away(*own) < min(others), f"{name} could be another's"
 
 
 @in_one_browser

@@ -29,10 +29,10 @@ LEADS = {
     "ev-charging/outage-stop": "left without {grid[ev_missed_kwh]:.1f} kWh",
     "microgrid/jammer": "ranged from {grid[frequency_min_hz]:.3f} to",
     "negotiation/lte": "found a solution after 150 ms",
-    "outage-cascade/battery": "last heard of restored supply at 00:",
+    "outage-cascade/battery": "without supply for {grid[saidi_min]:.4g} min on average",
     "scada/attacks": "3 of 3 orders confirmed",
     "smart-meters/wisun": "{agents[readings][readings_received]:,} of",
-    "storm/lte-1h": "last heard of restored supply at",
+    "storm/lte-1h": "for {grid[saidi_min_per_year]:.4g} min a year",
     "teleprotection/lte": "ordered 2 trips, with 1 unwanted trip",
     "voltage-attack/flood": "applied {agents[voltage][orders_applied]:,} of",
 }

@@ -11,7 +11,7 @@ const isNumber = (value) => typeof value === "number";
 const percent = (value) => `${formatNumber(Math.abs(value), 3)} %`;
 const outOf = (part, whole, noun) => `${formatNumber(part)} of ${counted(whole, noun)}`;
 
-// For each built-in application, its result in a sentence, from its figures. A figure of a time may be "never".
+// For each built-in application, its result in a sentence, from its figures and the grid's. A figure of a time may be "never".
 const APPLICATION_RESULTS = new Map(
   Object.entries({
     cohda: ({ agreed, agreeing, units, deviation_percent }) =>
@@ -23,8 +23,10 @@ const APPLICATION_RESULTS = new Map(
     frequency_control: ({ units, updates }) => `${counted(units, "unit")} took ${counted(updates, "frequency offset")}.`,
     metering: ({ readings_received, readings_sent }) => `${outOf(readings_received, readings_sent, "reading")} reached the collector as news.`,
     negotiation: ({ finished_s }) => (isNumber(finished_s) ? `the agents found a solution after ${formatTime(finished_s)}.` : "the agents found no solution."),
-    restoration: ({ restored_s, trips }, clock) =>
-      isNumber(restored_s) ? `the controller last heard of restored supply at ${clock.moment(restored_s)}.` : `the controller never heard of ${trips === "none" ? "a trip" : "restored supply"}.`,
+    restoration: (_, { saidi_min, saidi_min_per_year }) =>
+      saidi_min > 0
+        ? `customers were without supply for ${saidi_min_per_year == null ? `${formatNumber(saidi_min)} min` : `${formatNumber(saidi_min_per_year)} min a year`} on average.`
+        : saidi_min === 0 && "no customer had a sustained interruption.",
     scada: ({ orders, orders_confirmed, links_lost }) =>
       `the master ${orders ? `had ${outOf(orders_confirmed, orders, "order")} confirmed, and ` : ""}${links_lost ? `lost a link to an outstation ${counted(links_lost, "time")}` : "lost no link to an outstation"}.`,
     teleprotection: ({ trips, unwanted_trips }) => `the scheme ordered ${counted(trips, "trip")}, with ${counted(unwanted_trips, "unwanted trip")}.`,
@@ -49,13 +51,12 @@ function gridAnswers({ grid }) {
 }
 
 function answerSentences(run) {
-  const clock = new Clock([run]);
   const agents = [...agentRows()];
   const results = agents.map(([name, rows]) => {
     const figures = Object.fromEntries(rows.map(({ key, values }) => [key.slice(`agents.${name}.`.length), values[0]]));
     // A full table may end within an agent's figures.
     const isWhole = report.figures.rows.length < MOST_FIGURE_ROWS || rows.at(-1) !== report.figures.rows.at(-1);
-    const result = isWhole && APPLICATION_RESULTS.get(run.applications[name])?.(figures, clock);
+    const result = isWhole && APPLICATION_RESULTS.get(run.applications[name])?.(figures, run.grid ?? {});
     return result && (agents.length > 1 ? `${name}: ${result}` : capitalised(result));
   });
   return [...gridAnswers(run), ...results.filter(Boolean).slice(0, MOST_ANSWERS)];
@@ -70,14 +71,12 @@ function leadingRows(rows, isBuiltIn) {
 }
 
 function agentTiles(run) {
-  return [...agentRows()].flatMap(([name, rows]) =>
-    leadingRows(rows, APPLICATION_RESULTS.has(run.applications[name])).map(({ label, unit, values: [value] }) => ({
-      label,
-      value: isNumber(value) ? formatQuantity(value, unit).split(" ")[0] : value,
-      unit: isNumber(value) ? unit : "",
-      note: name,
-    })),
-  );
+  const tile = ({ label, unit, section, values: [value] }) => {
+    if (!isNumber(value)) return { label, value, note: section };
+    const [number, ...units] = (unit === "s" && value >= 1 ? formatTime(value) : formatQuantity(value, unit)).split(" ");
+    return { label, value: number, unit: units.join(" "), note: section };
+  };
+  return [...agentRows()].flatMap(([name, rows]) => leadingRows(rows, APPLICATION_RESULTS.has(run.applications[name])).map(tile));
 }
 
 function gridAnswerTiles(run) {
@@ -102,12 +101,13 @@ function addRecordedTable({ charts }) {
   };
   const rows = (charts?.recorded ?? []).slice(0, MOST_RECORDED_ROWS).map(row);
   const note = `Over the rows of the grid table, which may miss a peak.${rows.length < charts?.recorded.length ? ` The first ${rows.length} columns.` : ""}`;
-  if (rows.length) addTable(add(main, "div.recorded"), { title: "Recorded values", note, headings: ["", "Lowest", "Highest", "Last"], rows });
+  if (rows.length) addTable(main, { title: "Recorded values", note, headings: ["", "Lowest", "Highest", "Last"], rows });
 }
 
 function addAnswer(run) {
   const sentences = answerSentences(run);
   const tiles = [...gridAnswerTiles(run).filter(Boolean), ...agentTiles(run)].slice(0, MOST_ANSWER_TILES);
-  if (sentences.length) add(main, "p.answer", sentences.join(" "));
-  if (tiles.length) addTiles(tiles);
+  if (!sentences.length && !tiles.length) return;
+  const lead = add(main, "div.lead", sentences.length > 0 && element("p.answer", sentences.join(" ")));
+  if (tiles.length) addTiles(tiles, lead);
 }

@@ -45,18 +45,21 @@ function addSection(title, note) {
 }
 
 /** Large figures, each `{label, value, unit, note, isBad}` and perhaps a `mark` to go below, or a function to `go` to its place. */
-function addTiles(tiles) {
+function addTiles(tiles, parent = main) {
   const tile = ({ label, value, unit, note, isBad, mark, go }) => {
     const made = element(
       go ? "a.tile" : "div.tile",
       element("p.note", label),
-      element(isBad ? "p.value.bad" : "p.value", value, element("small", unit ?? "")),
+      element(`p.value${isBad ? ".bad" : ""}${String(value).length > 8 ? ".long" : ""}`, value, element("small", unit ?? "")),
       element("p.note", note ?? ""),
       mark,
     );
     return go ? Object.assign(made, { href: "#", onclick: (event) => (event.preventDefault(), go()) }) : made;
   };
-  return add(main, "div.tiles", tiles.map(tile));
+  const made = add(parent, "div.tiles", tiles.map(tile));
+  // On a wide page the rows are about equally full.
+  made.style.setProperty("--columns", Math.max(5, Math.ceil(tiles.length / Math.ceil(tiles.length / 7)) || 0));
+  return made;
 }
 
 /** A table in a card of its own. A cell is text, an element or a list of them. */

@@ -2,9 +2,10 @@
 "use strict";
 
 /** How far, as a share of the true value's range, a point was seen wrongly, summed over time. */
-function misreading({ seen, truth }, end_s) {
+function misreading({ seen, truth, unit }, end_s) {
   const times = [...new Set([...seen.time_s, ...truth.time_s, end_s])].sort((a, b) => a - b);
-  const known = truth.value.filter((value) => value != null);
+  // An outage is no part of a voltage's range.
+  const known = truth.value.filter((value) => value != null && (value !== 0 || unit !== "pu"));
   // A value that hardly moves would otherwise lead by its rounding alone.
   const size = Math.max(Math.max(...known) - Math.min(...known), 0.02 * Math.max(...known.map(Math.abs))) || 1;
   let [sum, seenAt, truthAt] = [0, 0, 0];

@@ -103,12 +103,13 @@ function addBusCourse(timeline, view, bus) {
   const ranges = model.moments.map((_, moment) => phaseRange(model.gridState(moment), bus));
   const x = model.moments.map((time_s) => timeline.scaled(time_s));
   const hasTwo = ranges.some((range) => range?.[0] !== range?.[1]);
-  const dots = (name, end) => ({ name, x, y: ranges.map((range) => range?.[end] || null), mode: "markers", marker: { color: colour(end), size: x.length > 40 ? 4 : 7, symbol: CURVE_SYMBOLS[end] }, cliponaxis: false });
+  const dots = (name, end) => ({ name, x, y: ranges.map((range) => range?.[end] || null), mode: "lines+markers", line: { shape: "hv", dash: "dot", width: 1, color: colour(end) }, marker: { color: colour(end), size: x.length > 40 ? 4 : 7, symbol: CURVE_SYMBOLS[end] }, cliponaxis: false });
   const recorded = model.run.charts.recorded.filter(({ owner, name }) => name === "voltage" && model.inGrid(owner)?.bus === bus && !model.named("device").has(owner));
   const lines = recorded.map(({ owner, steps }, index) => timeline.steps({ ...steps, value: steps.value.map((pu) => pu || null) }, model.run.end_s, { name: `${owner}, as recorded`, color: colour(2 + index) }));
   const dark = model.times.filter((_, moment) => ranges[moment]?.[1] === 0);
-  const caption = dark.length ? `No supply at ${dark.length} of the ${counted(x.length, "moment")}, the first at ${dark[0]}.` : "";
-  const note = `A dot for each moment of the map.${recorded.length ? "" : ` For the whole curve, add "${name}" to record.voltages.`}`;
+  const outage = dark.length ? ` No supply at ${dark.length} of ${x.length}, the first at ${dark[0]}.` : "";
+  const caption = `A dot for each moment of the map; the dotted line only joins them.${outage}`;
+  const note = recorded.length ? "" : `For the whole curve, add "${name}" to record.voltages.`;
   const traces = [...lines, ...(hasTwo ? [dots("lowest phase", 0), dots("highest phase", 1)] : [dots(model.gridState(0).spreads.length ? "voltage" : "worst phase", 0)])];
   const plot = timeline.add({ title: `Voltage at bus ${name}`, note, caption, traces, limits: model.limits, limitsName: "limits", y: { title: "Voltage (pu)" }, height: 230 });
   const goToDot = ({ points: [{ curveNumber, pointNumber }] }) => curveNumber >= lines.length && view.show({ moment: pointNumber });

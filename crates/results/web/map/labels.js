@@ -1,4 +1,4 @@
-// Names on the map. Each is nearer to its own dot than to any other, or has a line that leads to it.
+// Names on the map. None is nearer to another dot than to its own, and where that is close a line leads to it.
 "use strict";
 
 // With more buses or nodes than this in view, they are not named.
@@ -49,6 +49,8 @@ function drawLabels(drawing) {
   // Among thousands of buses no place is free, so a node's name there keeps clear only of other names.
   const rivals = isCrowded ? wanted.map(({ place }) => place) : [...busesInView.map((bus) => busAt[bus]), ...nodesInView.filter((node) => model.nodes.bus[node] == null || !busAt.length).map((node) => nodeAt[node])];
   const squares = nodesInView.length <= MOST_LABELS ? nodesInView.map((node) => nodeAt[node]) : [];
+  // Many lines to names would hide the feeder.
+  const gaps = wanted.length > 60 ? LABEL_GAPS.slice(0, 1) : LABEL_GAPS;
   const [taken, leaders] = [[], []];
   const texts = wanted.map(({ text, place, isChosen }) => {
     const weight = isChosen ? "bold" : "normal";
@@ -58,9 +60,9 @@ function drawLabels(drawing) {
       isWithin([box.right + 2, box.bottom + 2], frame) &&
       taken.every((it) => box.left > it.right + 5 || box.right < it.left - 5 || box.top > it.bottom + 2 || box.bottom < it.top - 2) &&
       (isChosen || (rivals.every((other) => other === place || distanceToBox(other, box) > clearance) && squares.every((other) => distanceToBox(other, box) > 4)));
-    const choices = (isChosen ? [24] : LABEL_GAPS).flatMap((gap) => {
+    const choices = (isChosen ? [LABEL_GAPS[1]] : gaps).flatMap((gap) => {
       const hasLeader = gap > LABEL_GAPS[0];
-      const boxes = LABEL_SIDES.map((side) => labelBox(place, side, gap, width)).filter((box) => isFree(box, hasLeader ? 14 : 2 * gap));
+      const boxes = LABEL_SIDES.map((side) => labelBox(place, side, gap, width)).filter((box) => isFree(box, hasLeader ? gap - 1 : 2 * gap));
       return boxes.map((box) => ({ box, hasLeader, cost: lines.countIn(box) + gap / 3 }));
     });
     if (!choices.length) return null;

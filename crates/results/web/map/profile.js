@@ -1,20 +1,48 @@
 // The voltage profile: each bus's voltage against its distance from the source, at the map's moment.
 "use strict";
 
-// Of more branches than this, only one is drawn between any two cells of the chart.
+// With more lines than this, one bus stands for all that share a cell of the chart.
 const MOST_PROFILE_LINES = 3000;
-const PROFILE_CELLS = [120, 50];
+const PROFILE_CELLS = [160, 60];
 
-/** Those lines, each `{from, to}`, that add to the picture; the lowest and the highest among them. */
-function thinnedProfile(lines) {
-  if (lines.length <= MOST_PROFILE_LINES) return lines;
-  const { left, bottom, top, width, height } = boundsOf(lines.map(({ to }) => to));
-  const cellOf = ([x, y]) => Math.round((PROFILE_CELLS[0] * (x - left)) / (width || 1)) * (PROFILE_CELLS[1] + 1) + Math.round((PROFILE_CELLS[1] * (y - bottom)) / (height || 1));
-  const [seen, extremes] = [new Set(), new Set([bottom, top])];
-  return lines.filter(({ from, to }) => {
-    const key = cellOf(to) * 1e5 + cellOf(from);
-    return extremes.delete(to[1]) || (!seen.has(key) && seen.add(key));
-  });
+/** A function that gives the points that are drawn as one the same key. The lowest and the highest stay apart. */
+function profileKeys(lines) {
+  if (lines.length <= MOST_PROFILE_LINES) return ([, pu, bus]) => `${bus} ${pu}`;
+  const { left, bottom, top, width, height } = boundsOf(lines.map(([, to]) => to));
+  const row = (pu) => (pu <= bottom ? -1 : pu >= top ? PROFILE_CELLS[1] + 1 : Math.round((PROFILE_CELLS[1] * (pu - bottom)) / height));
+  return ([x, pu]) => Math.round((PROFILE_CELLS[0] * (x - left)) / (width || 1)) * (PROFILE_CELLS[1] + 3) + row(pu);
+}
+
+/**
+ * Lines between `[distance, pu, bus]` points, as walks out and back with null between them. plotly.js
+ * makes an element for each unbroken stretch, and thousands of those are slow.
+ */
+function profileWalks(lines) {
+  const [keyOf, stops] = [profileKeys(lines), new Map()];
+  const stopAt = (point) => {
+    const key = keyOf(point);
+    return stops.get(key) ?? stops.set(key, { point, next: new Set() }).get(key);
+  };
+  // The lines' own ends come first, so that a cell is drawn at a bus of this curve.
+  for (const [, to] of lines) stopAt(to).isOwn = true;
+  for (const [from, to] of lines.map((ends) => ends.map(stopAt))) {
+    if (from === to) continue;
+    from.next.add(to);
+    to.next.add(from);
+  }
+  const walks = [];
+  for (const start of stops.values()) {
+    if (start.isWalked) continue;
+    for (const way = [start]; way.length; ) {
+      const stop = Object.assign(way.at(-1), { isWalked: true });
+      walks.push(stop);
+      const [next] = stop.next;
+      if (next && stop.next.delete(next) && next.next.delete(stop)) way.push(next);
+      else way.pop();
+    }
+    walks.push(null);
+  }
+  return walks;
 }
 
 function addProfileChart(parent, view, feeder) {
@@ -30,10 +58,10 @@ function addProfileChart(parent, view, feeder) {
   for (const bus of members) {
     const [range, above] = [phaseRange(grid, bus), phaseRange(grid, upstream(bus))];
     for (const kind of range[0] < range[1] ? [0, 1] : [2]) {
-      // A lateral may lack a phase of the bus before it, so a line leaves from the nearer value.
       const pu = range[kind % 2];
-      const start = Math.abs(above[0] - pu) <= Math.abs(above[1] - pu) ? above[0] : above[1];
-      lines[kind].push({ bus, from: [ways.distance[upstream(bus)], start], to: [ways.distance[bus], pu] });
+      // Which phase a lateral is on is not stored, so its line leaves from the nearer value.
+      const start = above[kind] ?? above[Number(Math.abs(above[1] - pu) < Math.abs(above[0] - pu))];
+      lines[kind].push([[ways.distance[upstream(bus)], start, upstream(bus)], [ways.distance[bus], pu, bus]]);
     }
   }
   const trace = (name, points, look) => {
@@ -42,8 +70,9 @@ function addProfileChart(parent, view, feeder) {
   };
   const isFew = members.length <= MOST_LABELS;
   const traces = phases.flatMap((name, kind) => {
-    const points = thinnedProfile(lines[kind]).flatMap(({ bus, from, to }) => [[...from, upstream(bus)], [...to, bus], null]);
-    const marker = isFew && { size: points.map((_, index) => (index % 3 === 1 ? 7 : 0)), symbol: CURVE_SYMBOLS[kind], opacity: 1, line: { width: 0 } };
+    const walks = profileWalks(lines[kind]);
+    const points = walks.map((stop) => stop?.point);
+    const marker = isFew && { size: walks.map((stop) => (stop?.isOwn ? 7 : 0)), symbol: CURVE_SYMBOLS[kind], opacity: 1, line: { width: 0 } };
     const look = { mode: isFew ? "lines+markers" : "lines", line: { color: colour(kind), width: isFew ? 1.5 : 1, simplify: false }, ...(marker && { marker }) };
     return points.length ? [trace(name, points, look)] : [];
   });
@@ -57,7 +86,7 @@ function addProfileChart(parent, view, feeder) {
     !members.length && "No bus of this feeder is known to have supply.",
     ways.isInKilometres && ways.linesWithoutLength > 0 && `${counted(ways.linesWithoutLength, "line")} with no length in known units ${ways.linesWithoutLength > 1 ? "count" : "counts"} as 0 km.`,
     grid.islanded.length > 0 && "An island's distances run through the open switch.",
-    lines.some(({ length }) => length > MOST_PROFILE_LINES) && "Of branches that nearly coincide, one is drawn.",
+    lines.some(({ length }) => length > MOST_PROFILE_LINES) && "Of buses that nearly coincide here, one is drawn.",
   ];
   const headings = grid.spreads.length ? ["Lowest phase (pu)", "Highest phase (pu)"] : ["Worst phase (pu)"];
   const table = () => [["Bus", ways.distanceTitle, ...headings], ...members.map((bus) => [buses.name[bus], Number(ways.distance[bus].toFixed(6)), ...phaseRange(grid, bus).slice(0, headings.length)])];

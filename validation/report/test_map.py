@@ -6,6 +6,7 @@ Ten lines of 1 km and 1 ohm lead from b0 to a load at b10. At 1234 s, for one se
 
 import csv
 import io
+import json
 import math
 import re
 import shutil
@@ -280,6 +281,23 @@ def test_labels_stand_by_their_own_dots(gridloom, open_page):
         has_leader = any(math.dist(own, it[:2]) < 1 and away(*it[2:]) < 4 for it in ends)
         assert away(*own) < min(others) + 3, f"{name} is by another's dot"
         assert has_leader or 1.5 * away(*own) < min(others), f"{name} could be another's"
+
+
+@in_one_browser
+def test_own_figures_lead(chain, gridloom, open_page):
+    """The summary is given an agent of a user's own, as a program's run would have it."""
+    recorded = ["--set", 'record.voltages=["b10.1"]', "--set", "record.every=change"]
+    out = gridloom.run(chain.parents[1] / "chain.toml", *recorded, out="own").folder
+    summary = json.loads((out / "summary.json").read_text())
+    summary["agents"]["mine"] = {"steps": 7, "shed": 12.5, "log": [{"at": 1}, {"at": 2}, {"at": 3}]}
+    summary["metrics"] = {"agents.mine.shed": {"label": "Shed", "unit": "kWh", "role": "key"}}
+    (out / "summary.json").write_text(json.dumps(summary))
+    gridloom.call("report", out)
+    with open_page(out / "report.html") as report:
+        assert report.page.locator(".lead").inner_text().split() == ["Shed", "12.5kWh", "mine"]
+        text = " ".join(report.text().split())
+        assert "Voltage of b10.1 0.0000 pu 0.9574 pu 0.0000 pu" in text, "the recorded range"
+        assert "log at 1; at 2; and 1 more" in text, "the list"
 
 
 @in_one_browser

@@ -102,13 +102,11 @@ impl Charts {
         let errors = errors(Duration::from_secs(10)).unwrap_or_default();
         let _ = browser.kill().and_then(|()| browser.wait());
         output.filter(|output| !output.is_empty()).ok_or_else(|| {
-            Failure::Failed(match errors.contains("sandbox") && !self.no_sandbox {
-                true => "the browser cannot use its sandbox here; if you trust the page, give \
-                         --no-sandbox"
-                    .into(),
-                false => {
-                    format!("the browser gave no page. {}", errors.lines().last().unwrap_or(""))
-                }
+            Failure::Failed(if errors.contains("sandbox") && !self.no_sandbox {
+                "the browser cannot use its sandbox; if you trust the page, give --no-sandbox"
+                    .into()
+            } else {
+                format!("the browser gave no page. {}", errors.lines().last().unwrap_or(""))
             })
         })
     }

@@ -253,6 +253,8 @@ fn gather_differences(
             }
         }
         _ => {
+            // A yes or no that differs is the other one, so its key says enough.
+            let own = own.filter(|value| !value.is_bool());
             let short = own.map(Value::to_string).filter(|it| it.len() <= MOST_VALUE_BYTES);
             keys.push(short.map_or(key.into(), |value| format!("{key} = {value}")));
         }

@@ -123,11 +123,13 @@ impl Solver {
         self.converge(Method::Chord, Progress::default()).is_ok() && self.lowest_pu >= NOSE_PU
     }
 
+    /// `None` if a node has never been live, since a bus with no base takes its scale from here.
     fn start_from_last_live(&mut self) -> Option<Balance> {
         let (last_live, ybus) = (self.last_live.as_ref()?.as_chunks::<2>().0, &*self.ybus);
         let voltages = self.voltages.as_chunks_mut().0;
-        for slot in (0..ybus.wiring.count()).map(|node| ybus.kron.slot(node) as usize) {
-            voltages[slot] = last_live[slot];
+        let slots = (0..ybus.wiring.count()).map(|node| ybus.kron.slot(node));
+        for slot in slots.filter(|&slot| slot != EARTH).map(|slot| slot as usize) {
+            voltages[slot] = Some(last_live[slot]).filter(|&volts| volts != [0.0; 2])?;
         }
         ybus.per_volt.get_or_init(|| self.typical_voltages());
         Some(self.injections.evaluate(self.simd, &self.voltages))

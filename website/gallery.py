@@ -201,7 +201,8 @@ def scada(runs: Runs, axes: Axes) -> list[str]:
     detector: list[str | Path] = [sys.executable, runs.inputs / "detect.py", runs.folder("attacks")]
     lines = subprocess.check_output(detector, text=True).splitlines()
     found = {line.split()[0]: line.rpartition(": ")[2].removesuffix(" frames") for line in lines}
-    return [found[attack] for attack in ("falsify", "inject", "freeze")]
+    # How many frames are frozen depends on the last digits of the power flow.
+    return [found["falsify"], found["inject"], found["freeze"].split()[0]]
 
 
 def negotiation(runs: Runs, axes: Axes) -> list[str]:

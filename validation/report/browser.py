@@ -172,6 +172,7 @@ def assert_drawn(report: Report) -> None:
     print(f"{len(marks)} charts")
     assert page.locator("h1").count() == 1, "no heading"
     assert all(marks), "an empty chart"
-    holes = re.findall(r"\b(?:NaN|undefined|null|Infinity|false)\b|\[object", report.text())
+    # A comparison quotes the keys that differ, and one may be set to false.
+    holes = re.findall(r"\b(?:NaN|undefined|null|Infinity|(?<!= )false)\b|\[object", report.text())
     assert not holes, f"shows {sorted(set(holes))}"
     assert page.evaluate("document.body.scrollWidth <= innerWidth"), "wider than the window"

@@ -227,6 +227,7 @@ impl<Build: Fn(&Scenario) -> Result<Study, InputError> + Sync> Runner for Thread
             for results in vec![results; self.count.get().min(trials.len())] {
                 std::thread::Builder::new()
                     .spawn_scoped(scope, move || {
+                        gridloom_core::threads::confine_runs_to_this_thread();
                         let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
                         let mut runs = indices
                             .take_while(|_| !self.stop.load(Relaxed))

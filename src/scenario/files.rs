@@ -14,6 +14,7 @@ use gridloom_bridges::peer::WaitLimit;
 use gridloom_core::input::{
     Column, Diagnostic, Diagnostics, Key, Table, Tables, Warnings, WideTable, nearest,
 };
+use gridloom_core::threads::Workers;
 use gridloom_core::{Monitor, Time};
 use gridloom_grid::circuit::Circuit;
 use gridloom_grid::spec::UnitSpec;
@@ -33,6 +34,8 @@ use super::spec::ScenarioSpec;
 use super::unit_models::UnitModels;
 
 const MOST_OPENDSS_FEEDERS: usize = 256;
+/// Feeders of fewer bytes together are read on one thread.
+const FEWEST_SHARED_BYTES: u64 = 1 << 20;
 
 /// The feeders read so far, by path. A thread that wants one being read waits for it.
 pub(super) type SharedFeeders =
@@ -40,6 +43,8 @@ pub(super) type SharedFeeders =
 
 pub(crate) struct Files<'a> {
     feeders: Option<&'a SharedFeeders>,
+    /// Those that have been read side by side, until they are asked for.
+    read_ahead: RefCell<HashMap<PathBuf, Result<Feeder, Diagnostic>>>,
     unit_models: &'a UnitModels,
     document: &'a Document,
     calendar: Option<Calendar>,
@@ -84,6 +89,7 @@ impl<'a> Files<'a> {
             document,
             calendar,
             duration: spec.duration,
+            read_ahead: RefCell::default(),
             named: RefCell::default(),
             attached: RefCell::default(),
             included: RefCell::default(),
@@ -138,11 +144,15 @@ impl<'a> Files<'a> {
         self.included.borrow_mut().extend(files);
     }
 
-    fn find_from(&self, folder: &Path, path: &Path, key: &Key) -> Result<PathBuf, Diagnostic> {
-        let mut path = folder.join(path);
-        if let Some(mirror) = &self.document.mirror {
-            path = mirrored(mirror, &path);
+    fn locate(&self, folder: &Path, path: &Path) -> PathBuf {
+        match &self.document.mirror {
+            Some(mirror) => mirrored(mirror, &folder.join(path)),
+            None => folder.join(path),
         }
+    }
+
+    fn find_from(&self, folder: &Path, path: &Path, key: &Key) -> Result<PathBuf, Diagnostic> {
+        let path = self.locate(folder, path);
         let whole = std::path::absolute(&path).and_then(|whole| whole.metadata().map(|_| whole));
         let whole = whole.map_err(|error| key.error(cannot_read(&path, &error)))?;
         self.named.borrow_mut().push((key.clone(), whole));
@@ -255,23 +265,35 @@ impl Tables for Files<'_> {
     }
 }
 
+fn read_feeder(path: &Path, shared: Option<&SharedFeeders>) -> Result<Feeder, Diagnostic> {
+    let Some(shared) = shared else { return Feeder::read(path) };
+    let mut all = shared.lock().unwrap_or_else(PoisonError::into_inner);
+    let own = all.entry(path.to_owned()).or_default().clone();
+    drop(all);
+    own.get_or_init(|| Feeder::read(path)).clone()
+}
+
 impl FeederSource for Files<'_> {
     fn unit_model(&self, spec: &UnitSpec, key: &Key) -> Result<Box<dyn UnitModel>, Diagnostic> {
         self.unit_models.make(spec, key)
     }
 
+    fn read_ahead(&self, files: &[(&Path, Key)]) {
+        let paths = files.iter().map(|(path, key)| self.locate(self.document.folder_of(key), path));
+        let paths = HashSet::<_>::from_iter(paths);
+        let bytes: u64 = paths.iter().flat_map(|path| path.metadata()).map(|it| it.len()).sum();
+        if paths.len() > 1 && bytes >= FEWEST_SHARED_BYTES {
+            let shared = self.feeders;
+            let read = |path: PathBuf| (read_feeder(&path, shared), path);
+            let all = Workers::default().map(Vec::from_iter(paths), read);
+            self.read_ahead.replace(all.into_iter().map(|(feeder, path)| (path, feeder)).collect());
+        }
+    }
+
     fn read(&self, written: &Path, key: &Key) -> Result<Circuit, Diagnostic> {
         let path = self.find(written, key)?;
-        let shared = self.feeders.map(|feeders| {
-            feeders
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(path.clone())
-                .or_default()
-                .clone()
-        });
-        let read = || Feeder::read(&path);
-        let feeder = shared.map_or_else(read, |shared| shared.get_or_init(read).clone())?;
+        let ready = self.read_ahead.borrow_mut().remove(&path);
+        let feeder = ready.unwrap_or_else(|| read_feeder(&path, self.feeders))?;
         self.include(feeder.files);
         feeder.warnings.into_iter().for_each(|warning| self.warn(warning));
         let dates = feeder.profile_dates.map(|dates| (written.to_owned(), dates));

@@ -46,6 +46,7 @@ mod scenario;
 mod sites;
 mod support;
 mod tables;
+mod threads;
 mod untrusted;
 mod warm_up;
 mod warnings;

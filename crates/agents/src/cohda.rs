@@ -24,7 +24,7 @@ pub(crate) use spec::CohdaSpec;
 use self::outcome::Outcome;
 use self::unit::{SharedConfig, Unit};
 use crate::Application;
-use crate::placing::{Group, positions};
+use crate::placing::{Group, Positions};
 
 /// Every agent remembers every other, so memory grows with the square of this.
 const MOST_UNITS: usize = 5000;
@@ -60,7 +60,7 @@ impl Application for CohdaSpec {
 
         let agents: Vec<_> = members.iter().map(|member| member.agent).collect();
         let CohdaSpec { period, compute_time, retry, dead_after, .. } = *self;
-        let index = positions(&agents);
+        let index = Positions::new(&agents);
         let config = Arc::new(SharedConfig {
             agents,
             index,

@@ -9,6 +9,7 @@ use gridloom_core::input::{Diagnostic, Selection};
 use gridloom_core::{
     Agent, AgentId, AgentResult, Assembly, Context, Payload, Point, Sending, Time,
 };
+use smallvec::SmallVec;
 
 use self::extras::{Extras, Wanted};
 use crate::devices::{loads_at, select_buses, value_at_start};
@@ -25,7 +26,7 @@ const NOTICE: u64 = 1;
 pub(crate) struct Reading {
     pub energised: bool,
     /// The voltage of each phase.
-    pub v_pu: Vec<f64>,
+    pub v_pu: SmallVec<[f64; 3]>,
     /// What the loads at the bus draw.
     pub kw: f64,
 }
@@ -83,7 +84,7 @@ impl Meters<'_> {
         let to: Arc<[AgentId]> = receivers.iter().map(|receiver| receiver.agent).collect();
 
         for ((&agent, bus), target) in agents.iter().zip(chosen).zip(targets) {
-            let phases = key.at("meters", phase_voltages(assembly, agent, bus))?;
+            let phases = key.at("meters", phase_voltages(assembly, agent, bus))?[..].into();
             let loads = loads_at
                 .get(&bus)
                 .into_iter()
@@ -141,8 +142,8 @@ pub(crate) fn phase_targets(assembly: &mut Assembly, bus: usize) -> Result<Vec<S
 
 struct Meter {
     to: Arc<[AgentId]>,
-    phases: Vec<Point>,
-    loads: Vec<Point>,
+    phases: SmallVec<[Point; 2]>,
+    loads: SmallVec<[Point; 2]>,
     energised: Point,
     extras: Extras,
     schedule: Schedule,

@@ -3,7 +3,6 @@
 
 use gridloom_core::input::{Diagnostic, Diagnostics, Key, Selection, Tables};
 use gridloom_core::{Agent, AgentId, AgentResult, Assembly, Context, Message, Time, Transport};
-use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +10,7 @@ use crate::Application;
 use crate::inbox::Latest;
 use crate::meter::{Meters, Reading};
 use crate::overlay::Member;
-use crate::placing::{Group, positions};
+use crate::placing::{Group, Positions};
 use crate::schedule::Schedule;
 
 /// Meters send their voltage and load to a head-end, or to agents of your own, in each period, and
@@ -113,7 +112,7 @@ impl MeteringSpec {
         let Some(place) = head_end else { return Ok(()) };
         let head_end = HeadEnd {
             accounts: meters.iter().map(|_| MeterAge::default()).collect(),
-            index: positions(&meters),
+            index: Positions::new(&meters),
             samples: Schedule::endless(self.every, Time::ZERO),
             received: 0,
             outages: 0,
@@ -126,7 +125,7 @@ impl MeteringSpec {
 
 struct HeadEnd {
     accounts: Vec<MeterAge>,
-    index: FxHashMap<AgentId, usize>,
+    index: Positions,
     samples: Schedule,
     received: u64,
     outages: u64,
@@ -137,7 +136,8 @@ struct HeadEnd {
 /// the start of the run.
 #[derive(Default)]
 struct MeterAge {
-    reading: Latest<Reading>,
+    /// Whether its bus is energised, and what its loads draw.
+    reading: Latest<(bool, f64)>,
     counted_to: Time,
     /// The integral of the age, in square seconds.
     age_integral: f64,
@@ -158,7 +158,7 @@ impl MeterAge {
     }
 
     fn is_dark(&self) -> bool {
-        self.reading.get().is_some_and(|reading| !reading.energised)
+        self.reading.get().is_some_and(|(energised, _)| !energised)
     }
 }
 
@@ -169,11 +169,12 @@ impl Agent for HeadEnd {
     }
 
     fn on_message(&mut self, ctx: &mut Context<'_>, message: &Message) -> AgentResult {
-        let Some(&meter) = self.index.get(&message.sender()) else { return Ok(()) };
+        let Some(meter) = self.index.of(message.sender()) else { return Ok(()) };
         let (account, payload) = (&mut self.accounts[meter], &message.payload);
         let (was_dark, held) = (account.is_dark(), account.reading.time());
         account.count_to(ctx.now());
-        account.reading.offer(ctx.now(), payload, Reading::read(payload));
+        let reading = Reading::read(payload).map(|reading| (reading.energised, reading.kw));
+        account.reading.offer(ctx.now(), payload, reading);
         self.received += u64::from(account.reading.time() > held || account.is_dark() != was_dark);
         if account.is_dark() && !was_dark {
             self.outages += 1;
@@ -189,7 +190,7 @@ impl Agent for HeadEnd {
         for (name, value) in [
             ("mean_age_s", ages().sum::<f64>() / self.accounts.len() as f64),
             ("max_age_s", ages().fold(0.0, f64::max)),
-            ("known_kw", readings.fold(0.0, |sum, reading| sum + reading.kw)),
+            ("known_kw", readings.fold(0.0, |sum, (_, kw)| sum + kw)),
             ("known_dark", self.accounts.iter().filter(|a| a.is_dark()).count() as f64),
         ] {
             let series = ctx.group_series(name);

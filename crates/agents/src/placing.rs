@@ -3,7 +3,6 @@
 use gridloom_core::grid::Device;
 use gridloom_core::input::{Diagnostic, Key, Selection, Tables};
 use gridloom_core::{AgentId, Assembly, NodeId, Placement, Point, Transport};
-use rustc_hash::FxHashMap;
 
 use crate::overlay::{Member, MemberIndex, Overlay, OverlaySpec};
 
@@ -133,7 +132,19 @@ impl Group<'_> {
     }
 }
 
-/// Each agent's position in the list.
-pub(crate) fn positions(agents: &[AgentId]) -> FxHashMap<AgentId, usize> {
-    agents.iter().copied().zip(0..).collect()
+/// The positions in a list of agents that were placed one after another.
+pub(crate) struct Positions(std::ops::Range<usize>);
+
+impl Positions {
+    pub fn new(agents: &[AgentId]) -> Positions {
+        let first = agents.first().map_or(0, |agent| agent.index());
+        let ids = first..first + agents.len();
+        assert!(agents.iter().map(|agent| agent.index()).eq(ids.clone()), "they are consecutive");
+        Positions(ids)
+    }
+
+    #[inline]
+    pub fn of(&self, agent: AgentId) -> Option<usize> {
+        self.0.contains(&agent.index()).then(|| agent.index() - self.0.start)
+    }
 }

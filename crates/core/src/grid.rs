@@ -124,6 +124,10 @@ pub trait Grid: Send {
         self.read(now, point)
     }
 
+    /// A hint that these points will soon be read.
+    #[doc(hidden)]
+    fn prefetch(&self, _points: &[PointId], _depth: crate::prefetch::Depth) {}
+
     /// Reads several points into `values`, which is as long as `points`.
     fn read_all(
         &mut self,

@@ -19,11 +19,13 @@ pub mod order;
 mod payload;
 mod peer;
 mod power_flow;
+pub mod prefetch;
 mod quantity;
 mod queue;
 mod random;
 pub mod record;
 pub mod telemetry;
+pub mod threads;
 mod time;
 pub mod units;
 

@@ -45,6 +45,10 @@ pub trait Network: Send {
         Ok(())
     }
 
+    /// A hint that a node will soon send.
+    #[doc(hidden)]
+    fn prefetch(&self, _node: NodeId, _depth: crate::prefetch::Depth) {}
+
     /// Tells, before it is relied on, why a service is not to be had here.
     fn check_service(&self, service: Service) -> Result<(), String> {
         if service == Service::Connections {

@@ -116,6 +116,11 @@ impl<T> EventQueue<T> {
         Some(entry.item)
     }
 
+    /// Items that are soon due, the earliest first. Others may come between them.
+    pub(crate) fn upcoming(&self) -> impl Iterator<Item = &T> {
+        self.rising.iter().map(|entry| &entry.item)
+    }
+
     /// Drops the items that `keep` turns down.
     pub(crate) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
         self.rising.retain(|entry| keep(&entry.item));

@@ -14,27 +14,26 @@ mod sensors;
 mod shapes;
 mod share;
 mod sites;
+mod start;
 mod switches;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use gridloom_core::grid::SolveError;
 use gridloom_core::input::{Diagnostic, Diagnostics, Key, Selection, Tables};
 use gridloom_core::{Grid, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::circuit::{Circuit, ElementId, ProtectiveDevice, ShapeKind};
+use crate::circuit::{Circuit, ElementId, ProtectiveDevice};
 use crate::dynamics::UnitModel;
-use crate::engine::{NativeEngine, PowerFlowEngine};
+use crate::engine::PowerFlowEngine;
 use crate::equipment::{Equipment, Turbine, Vehicle};
-use crate::failures::{FailureModel, Failures};
-use crate::feeder::{Feeder, FeederParts};
+use crate::failures::FailureModel;
 use crate::options::{ControlMode, EngineOptions};
 use crate::points::{DeviceEntry, DeviceRef, Directory, check_name};
-use crate::protection::{OnCurrent, Protection, RideThrough};
+use crate::protection::RideThrough;
 use crate::rating::{assume_ratings, unrated_warning};
-use crate::spec::{EngineKind, GridSpec, InitialControls, UnitSpec};
+use crate::spec::{GridSpec, InitialControls, UnitSpec};
 use crate::system::{GridModel, PowerSystem};
 use crate::voltage_basis::{BaseCorrections, Neutrals};
 use dynamics::DynamicParts;
@@ -48,6 +47,9 @@ const MOST_BUSES: usize = 10_000_000;
 pub trait FeederSource {
     /// The circuit in the file at `path`, as written in the scenario at `key`.
     fn read(&self, path: &Path, key: &Key) -> Result<Circuit, Diagnostic>;
+
+    /// A hint that these files will be read next, each as written at its key.
+    fn read_ahead(&self, _files: &[(&Path, Key)]) {}
 
     /// Where the run starts in the yearly shapes of the feeder that was read from `path` at `key`,
     /// if that file dates them.
@@ -156,10 +158,8 @@ fn build_with(
     before_start(&mut builder);
 
     let GridBuilder { feeders, directory, profiles, .. } = builder;
-    let named = directory.has_several_feeders();
-    let started =
-        feeders.into_iter().map(|builder| builder.start(spec, tables, source, named, seed));
-    let mut model = GridModel::new(directory, started.collect::<Result<_, _>>()?);
+    let mut model =
+        GridModel::new(directory, start::start_all(feeders, spec, source, tables, seed)?);
     let schedules = instruments::attach(&mut model, profiles, spec, key, tables, seed)?;
     let mut system = PowerSystem::start(model, schedules).map_err(|error| key.error(error))?;
     if spec.initial_controls == InitialControls::Settled {
@@ -208,10 +208,13 @@ fn read_feeders(
         (None, false) => {}
     }
     let (mut diagnostics, mut copies, mut buses) = (Diagnostics::default(), Vec::new(), 0);
+    let file_key = |index| key.field("feeders").index(index).field("feeder");
+    let files = spec.feeders.iter().enumerate().map(|(index, it)| (&*it.feeder, file_key(index)));
+    reader.read_ahead(&Vec::from_iter(files));
     let (mut circuits, mut taken) = (FxHashMap::default(), FxHashSet::default());
     for (index, feeder) in spec.feeders.iter().enumerate() {
         let (path, key) = (&feeder.feeder, key.field("feeders").index(index));
-        let file_key = key.field("feeder");
+        let file_key = file_key(index);
         let circuit =
             circuits.entry(path).or_insert_with(|| diagnostics.keep(read(path, &file_key)));
         let names = feeder.name.expand(|name| match check_name(name)? {
@@ -335,84 +338,5 @@ impl FeederBuilder {
             shapes,
             controls: spec.controls.unwrap_or(own),
         }
-    }
-
-    fn start(
-        mut self,
-        spec: &GridSpec,
-        tables: &dyn Tables,
-        source: &dyn FeederSource,
-        named: bool,
-        seed: u64,
-    ) -> Result<Feeder, Diagnostic> {
-        // What the scenario added may bring a supply to a bus that nothing gave a base before.
-        if self.circuit.buses.iter().any(|bus| bus.base_kv.is_none()) {
-            BaseCorrections::find(&self.circuit).apply(&mut self.circuit);
-        }
-        let mut shapes = self.shapes;
-        if shapes.kind == ShapeKind::Yearly && spec.start.is_none() {
-            shapes.start = source.profile_start(&self.path, &self.key)?.unwrap_or(shapes.start);
-        }
-        shapes.warnings.iter().for_each(|why| tables.warn(self.key.error(why)));
-        let options = EngineOptions {
-            controls: self.controls,
-            shapes: shapes.kind,
-            tolerance: spec.tolerance,
-            start: spec.start.unwrap_or(shapes.start),
-            ramp_step: spec.ramp_step_for(&self.circuit),
-            grid_forming: self.formers.clone(),
-            ..EngineOptions::default()
-        };
-        if self.circuit.options.distributed_slack.is_some() && !self.formers.is_empty() {
-            return Err(self
-                .key
-                .error("islands are not modelled together with `distributed_slack`"));
-        }
-        let units = self.ride_through.into_values().collect();
-        let mut on_current =
-            OnCurrent::new(&self.circuit, self.relays, units, spec.trip_on_current);
-        on_current.log.prefix = if named { format!("{}/", self.name) } else { String::new() };
-        if self.failures.values().any(|model| model.short_circuit.is_some()) {
-            on_current.expect_short_circuits();
-        }
-        let failures = (!self.failures.is_empty()).then(|| {
-            Box::new(Failures::new(
-                &self.circuit,
-                self.failures.into_iter().collect(),
-                seed,
-                &self.name,
-            ))
-        });
-        let protection = Protection::new(
-            &self.circuit,
-            on_current,
-            &self.protective,
-            self.formers,
-            spec.reclose_after_repair,
-        );
-        let locate = |error: SolveError| self.key.error(error);
-        let (equipment, engine) = match spec.engine {
-            EngineKind::Native => {
-                let (mut equipment, native) =
-                    NativeEngine::start(self.circuit, &options).map_err(locate)?;
-                let engine = self.dynamics.into_engine(&spec.dynamics, &mut equipment, native);
-                (equipment, engine)
-            }
-            _ => source.other_engine(spec, &self.path, &self.key, self.circuit, &options)?,
-        };
-        let [low, high] = spec.voltage_limits;
-        let parts = FeederParts {
-            name: named.then_some(self.name),
-            equipment,
-            engine,
-            controls: self.controls,
-            vehicles: self.vehicles,
-            turbines: self.turbines,
-            protection,
-            failures,
-            limits: [low, high, spec.unbalance_limit, 1.0],
-            added: self.switched_on,
-        };
-        Feeder::new(parts).map_err(locate)
     }
 }

@@ -1,6 +1,10 @@
-//! The sum or the least of many values, kept up to date in logarithmic time.
+//! Collections that stay quick and small with many feeders.
+
+use std::hash::{BuildHasher, Hash};
 
 use gridloom_core::Time;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 /// A fixed number of values in a binary tree, each inner node combining its two children. The
 /// result depends only on the present values, never on the order in which they were set.
@@ -89,6 +93,29 @@ impl WorkList {
     #[inline]
     pub fn pop(&mut self) -> Option<usize> {
         self.waiting.pop().inspect(|&index| self.listed[index] = false)
+    }
+
+    pub fn waiting(&self) -> &[usize] {
+        &self.waiting
+    }
+}
+
+/// Finds the items of a list by their keys, which only the list holds.
+#[derive(Default)]
+pub struct KeyIndex(HashTable<u32>);
+
+impl KeyIndex {
+    pub fn find<K: Hash + Eq>(&self, key: K, key_at: impl Fn(usize) -> K) -> Option<usize> {
+        let found = self.0.find(FxBuildHasher.hash_one(&key), |&it| key_at(it as usize) == key);
+        found.map(|&it| it as usize)
+    }
+
+    /// Enters an item, in place of any other with its key.
+    pub fn insert<K: Hash + Eq>(&mut self, index: usize, key_at: impl Fn(usize) -> K) {
+        let key = key_at(index);
+        let hash_at = |&it: &u32| FxBuildHasher.hash_one(key_at(it as usize));
+        let has_key = |&it: &u32| key_at(it as usize) == key;
+        self.0.entry(FxBuildHasher.hash_one(&key), has_key, hash_at).insert(index as u32);
     }
 }
 

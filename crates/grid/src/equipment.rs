@@ -83,6 +83,8 @@ pub struct Equipment {
     /// Ascending.
     grid_forming: Vec<ElementId>,
     trips_on_open_phase: bool,
+    /// How many feeders the run has.
+    feeders: usize,
 }
 
 impl Equipment {
@@ -91,7 +93,11 @@ impl Equipment {
         let EngineOptions { start, shapes, ramp_step, .. } = *options;
         let clock = Clock { now: Time::ZERO, start, sampling: Sampling::Held(ramp_step), shapes };
         let equipment = Self::on_clock(circuit, clock, options.grid_forming.clone());
-        Self { trips_on_open_phase: options.trips_on_open_phase, ..equipment }
+        Self {
+            trips_on_open_phase: options.trips_on_open_phase,
+            feeders: options.feeders,
+            ..equipment
+        }
     }
 
     pub(crate) fn on_clock(
@@ -119,6 +125,7 @@ impl Equipment {
             is_ordered: false,
             grid_forming,
             trips_on_open_phase: false,
+            feeders: 1,
             clock,
             state: CircuitState::new(circuit),
         };
@@ -173,7 +180,13 @@ impl Equipment {
     #[inline]
     pub(crate) fn inputs(&self) -> Inputs<'_> {
         let Self { state, demands, trips_on_open_phase, .. } = self;
-        Inputs { state, demands, units: self, trips_on_open_phase: *trips_on_open_phase }
+        Inputs {
+            state,
+            demands,
+            units: self,
+            trips_on_open_phase: *trips_on_open_phase,
+            feeders: self.feeders,
+        }
     }
 
     /// Solves the equipment as it stands, from no starting point.

@@ -36,6 +36,8 @@ pub struct EngineOptions {
     pub grid_forming: Vec<ElementId>,
     /// Whether generation that loses a phase, or half its voltage, trips. In OpenDSS it stays connected.
     pub trips_on_open_phase: bool,
+    /// How many feeders the run has.
+    pub feeders: usize,
 }
 
 impl Default for EngineOptions {
@@ -48,6 +50,7 @@ impl Default for EngineOptions {
             ramp_step: Time::from_secs(60),
             grid_forming: Vec::new(),
             trips_on_open_phase: true,
+            feeders: 1,
         }
     }
 }

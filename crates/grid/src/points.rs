@@ -18,6 +18,7 @@ pub use point::{Origin, Point, ProfileUse};
 pub use totals::Totals;
 
 use crate::circuit::TerminalId;
+use crate::collections::KeyIndex;
 use crate::equipment::TurbineInput;
 use crate::feeder::Feeder;
 use crate::holds::HoldId;
@@ -29,11 +30,18 @@ use quantities::{Offer, Quantities};
 #[derive(Default)]
 pub struct Points {
     all: Vec<Point>,
-    /// By `quantity:target`: as first written, and in lower case with the target's full name.
-    by_name: FxHashMap<String, PointId>,
-    /// Room for a key of `by_name`.
+    /// By the target's full name and the quantity.
+    by_name: KeyIndex,
+    /// By `quantity:target` as it was written, where that is another way.
+    spellings: FxHashMap<String, PointId>,
+    /// Room for a key of `spellings`.
     key: String,
+    /// Until the run starts, each name is looked up about once.
+    has_started: bool,
 }
+
+/// So many other spellings are kept before the run starts.
+const FIRST_SPELLINGS: usize = 4096;
 
 /// What a point is looked up in.
 pub struct Scope<'a> {
@@ -58,16 +66,26 @@ impl Points {
         target: &str,
         quantity: &str,
     ) -> Result<PointId, String> {
+        if let Some(point) = self.existing(target, quantity) {
+            return Ok(point);
+        }
         self.key.clear();
         self.key.extend([quantity, ":", target]);
-        if let Some(&point) = self.by_name.get(&self.key) {
+        if let Some(&point) = self.spellings.get(&self.key) {
             return Ok(point);
         }
         let written = self.key.clone();
-        let [target, quantity] = [target, quantity].map(|name| name.trim().to_lowercase());
-        let point = self.resolve(scope, &target, &quantity)?;
-        self.by_name.insert(written, point);
+        let [plain, measure] = [target, quantity].map(|name| name.trim().to_lowercase());
+        let point = self.resolve(scope, &plain, &measure)?;
+        let has_room = self.has_started || self.spellings.len() < FIRST_SPELLINGS;
+        if has_room && self[point].name() != (target, quantity) {
+            self.spellings.insert(written, point);
+        }
         Ok(point)
+    }
+
+    pub fn note_start(&mut self) {
+        self.has_started = true;
     }
 
     /// A target's quantities, each with whether it can be set.
@@ -82,7 +100,7 @@ impl Points {
     }
 
     fn existing(&self, target: &str, quantity: &str) -> Option<PointId> {
-        self.by_name.get(&format!("{quantity}:{target}")).copied()
+        self.by_name.find((target, quantity), |index| self.all[index].name()).map(PointId::from)
     }
 
     fn resolve(&mut self, scope: Scope<'_>, name: &str, quantity: &str) -> Result<PointId, String> {
@@ -137,10 +155,10 @@ impl Points {
         origin: Origin,
         control: Option<(Actuator, HoldId)>,
     ) -> PointId {
-        let id = self.all.len().into();
-        self.by_name.insert(format!("{}:{}", info.quantity, info.target), id);
+        let (id, control) = (self.all.len(), control.map(Box::new));
         self.all.push(Point { info, origin, control, profile_use: ProfileUse::None });
-        id
+        self.by_name.insert(id, |index| self.all[index].name());
+        id.into()
     }
 
     pub fn has_sensor(&self, directory: &Directory, feeder: usize, measured: PointId) -> bool {

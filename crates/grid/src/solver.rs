@@ -25,6 +25,7 @@ mod nominal;
 mod norton;
 mod phasors;
 mod predictor;
+mod prefetch;
 mod pv_bus;
 mod readings;
 mod recall;
@@ -313,7 +314,8 @@ impl Solver {
         if self.predictor_age == PREDICTOR_WAIT {
             let slots = ybus.kron.pattern.slots();
             self.predictor =
-                Predictor::new(&self.factors, self.injections.len(), slots).map(Arc::new);
+                Predictor::new(&self.factors, self.injections.len(), slots, inputs.feeders)
+                    .map(Arc::new);
         }
         self.take_output(inputs, id);
         let Some(per_volt) = self.ybus.per_volt.get() else { return Progress::default() };

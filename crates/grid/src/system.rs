@@ -10,6 +10,7 @@ mod model;
 mod pictures;
 mod profiles;
 mod series;
+mod side_by_side;
 mod summary;
 mod watches;
 
@@ -19,11 +20,14 @@ use gridloom_core::grid::{
     PointInfo, Release, SetBy, Shortfall, SolveError,
 };
 use gridloom_core::input::Warnings;
+use gridloom_core::prefetch::Depth;
+use gridloom_core::threads::Workers;
 use gridloom_core::units::LARGEST_NUMBER;
 use gridloom_core::{Engine, Grid, MetricValues, PointId, Quantity, Time, WatchId};
 
 pub use model::GridModel;
 pub use profiles::ScheduledProfile;
+pub use side_by_side::FEWEST_SHARED_BUSES;
 
 use crate::collections::DueTimes;
 use crate::holds::{HoldId, Holder};
@@ -32,6 +36,7 @@ use crate::points::ProfileUse;
 use crate::reading::Actuator;
 use excursions::Excursions;
 use series::ConditionSeries;
+use side_by_side::Step;
 use watches::{Watched, Watches};
 
 pub struct PowerSystem {
@@ -47,6 +52,9 @@ pub struct PowerSystem {
     series: Option<ConditionSeries>,
     /// What the solves have left to be recorded.
     records: Vec<GridRecord>,
+    /// Room for the feeders whose events are due.
+    due: Vec<usize>,
+    workers: Workers,
 }
 
 impl PowerSystem {
@@ -70,6 +78,8 @@ impl PowerSystem {
             excursions,
             series: None,
             records: Vec::new(),
+            due: Vec::new(),
+            workers: Workers::default(),
         };
         system.run_events(Time::ZERO)?;
         Ok(system)
@@ -213,6 +223,12 @@ impl Grid for PowerSystem {
         self.model.last_solved_value(now, point)
     }
 
+    fn prefetch(&self, points: &[PointId], depth: Depth) {
+        for &point in points {
+            self.model.prefetch(point, depth);
+        }
+    }
+
     fn watch(&mut self, now: Time, point: PointId, threshold: f64) -> Result<WatchId, GridError> {
         self.check_number(point, threshold, "watched for")?;
         let group = self.model.watch_group(point)?;
@@ -238,10 +254,16 @@ impl Grid for PowerSystem {
             schedule.step(&mut self.model, now)?;
             self.steps.set(index, schedule.profile.next_change(now));
         }
+        self.due.clear();
         while let Some(index) = self.events.due(now) {
             self.events.set(index, Time::MAX);
+            self.due.push(index);
+        }
+        let feeders = &mut self.model.feeders;
+        let mut step = Step::begin(feeders, &self.due, &self.workers, |it| it.run_events(now));
+        for &index in &self.due {
             let feeder = self.model.touch(index);
-            feeder.run_events(now).map_err(|error| feeder.locate(error))?;
+            step.finish(index, feeder).map_err(|error| feeder.locate(error))?;
         }
         Ok(())
     }
@@ -249,9 +271,12 @@ impl Grid for PowerSystem {
     fn solve(&mut self, now: Time, crossings: &mut Vec<Crossing>) -> Result<bool, GridError> {
         let (model, earlier) = (&mut self.model, crossings.len());
         let mut solved = false;
+        model.points.note_start();
+        let unsolved = model.unsolved.waiting();
+        let mut step = Step::begin(&mut model.feeders, unsolved, &self.workers, |it| it.solve(now));
         while let Some(index) = model.unsolved.pop() {
             let feeder = &mut model.feeders[index];
-            if feeder.solve(now).map_err(|error| feeder.locate(error))? {
+            if step.finish(index, feeder).map_err(|error| feeder.locate(error))? {
                 solved = true;
                 if let Some(series) = &mut self.series {
                     series.note_solve(now, index, feeder);

@@ -36,6 +36,7 @@ use gridloom_core::input::{Diagnostics, Warnings};
 use gridloom_core::network::{
     Envelope, MediumKind, NetworkChange, NetworkError, Notice, Outcomes, Served, Topology, Usage,
 };
+use gridloom_core::prefetch::Depth;
 use gridloom_core::{EffectId, Engine, FlowId, Network, NodeId, Time, Transport};
 
 use crate::Description;
@@ -211,6 +212,13 @@ impl Network for PacketNetwork {
 
     fn name_flow(&mut self, flow: FlowId, name: &str) {
         self.ip.compromises.name_flow(flow, name);
+    }
+
+    fn prefetch(&self, node: NodeId, mut depth: Depth) {
+        depth.fetch(&self.ip.nodes.forwarding[node.index()]);
+        if let Some(hop) = self.ip.routes.prefetch(node, &mut depth) {
+            self.ip.media.get(hop.medium).prefetch(hop.port, depth);
+        }
     }
 
     fn check_route(&mut self, from: NodeId, to: NodeId) -> Result<(), String> {

@@ -4,6 +4,7 @@ mod checkpoint;
 mod data_set;
 mod flows;
 mod grid;
+mod messages;
 mod payloads;
 mod protection;
 mod rows;
@@ -25,6 +26,7 @@ pub use self::grid::GridColumns;
 use self::checkpoint::Checkpoints;
 use self::data_set::{Attacks, Capture};
 use self::flows::Flows;
+use self::messages::MessageTable;
 use self::payloads::{PAYLOADS, hexadecimal};
 use self::protection::ProtectionTables;
 use self::rows::Layout;
@@ -42,7 +44,7 @@ pub struct RunRecorder {
     warm_up: Time,
     sent_in_warm_up: u64,
     columns: Option<GridColumns>,
-    messages: Slot,
+    messages: Option<MessageTable>,
     payloads: Slot,
     actions: Slot,
     grid: Slot,
@@ -176,7 +178,8 @@ impl RunRecorder {
             messages: spec
                 .messages
                 .then(|| output.table(messages, &message_columns))
-                .transpose()?,
+                .transpose()?
+                .map(|table| MessageTable::new(table, output.store.keeps_files())),
             payloads: (spec.payloads.as_ref())
                 .map(|_| output.table(PAYLOADS.0, &PAYLOADS.1))
                 .transpose()?,
@@ -228,7 +231,6 @@ impl RunRecorder {
         usage.iter().for_each(|usage| self.output.add(&mut links, &rows::LINKS, rows::link(usage)));
         let charts = self.store_charts(usage);
         let tables = [
-            self.messages,
             self.payloads,
             self.actions,
             self.grid,
@@ -244,6 +246,7 @@ impl RunRecorder {
             .chain(self.protection.0)
             .flatten()
             .map(|table| table.finish())
+            .chain(self.messages.map(MessageTable::finish))
             .collect();
         let flushed = self.capture.map(Capture::finish);
         let result = self.output.error.map(Err).into_iter().chain(ended).chain(flushed).collect();
@@ -269,7 +272,7 @@ impl Recorder for RunRecorder {
             attacks.message(message);
         }
         if let Some(table) = &mut self.messages {
-            self.output.attempt(|_| table.row(&rows::message(names, &flow.name, message)));
+            self.output.attempt(|_| table.add(names, flow, message));
         }
         if let Some(charts) = &mut self.charts {
             charts.message(flow.index, &flow.name, message);

@@ -12,6 +12,7 @@ use super::outcome;
 use super::schedules::Schedule;
 use super::wire::{HEADER_SIZE, ReceivedMemory};
 use crate::overlay::Overlay;
+use crate::placing::Positions;
 use crate::timer::Timer;
 
 const BEGIN: u64 = 0;
@@ -22,7 +23,7 @@ const DELIVER: u64 = 3;
 /// What every unit is configured with.
 pub(super) struct SharedConfig {
     pub agents: Vec<AgentId>,
-    pub index: FxHashMap<AgentId, usize>,
+    pub index: Positions,
     pub overlay: Overlay,
     pub period: Time,
     pub compute_time: Time,
@@ -186,7 +187,7 @@ impl Agent for Unit {
     }
 
     fn on_message(&mut self, ctx: &mut Context<'_>, message: &Message) -> AgentResult {
-        let Some(&sender) = self.config.index.get(&message.sender()) else { return Ok(()) };
+        let Some(sender) = self.config.index.of(message.sender()) else { return Ok(()) };
         let (units, payload) = (self.config.agents.len(), &message.payload);
         if let Some(link) = self.links.iter_mut().find(|link| link.unit == sender) {
             link.on_heard(payload);

@@ -1,12 +1,11 @@
 //! The controller: in each period it measures its transformer, and sends every charger a cap.
 
 use gridloom_core::{Agent, AgentId, AgentResult, Context, Message, Payload, Point, Sending, Time};
-use rustc_hash::FxHashMap;
 
 use super::EvChargingSpec;
 use super::charger::Status;
 use crate::inbox::{Latest, stamp};
-use crate::placing::positions;
+use crate::placing::Positions;
 use crate::schedule::Schedule;
 
 pub(super) struct Transformer {
@@ -41,7 +40,7 @@ pub(super) struct Controller {
     timeout: Time,
     compute_time: Time,
     size: u32,
-    index: FxHashMap<AgentId, usize>,
+    index: Positions,
     chargers: Vec<ChargerState>,
     orders_sent: u64,
 }
@@ -57,7 +56,7 @@ impl Controller {
             timeout: spec.timeout(),
             compute_time: spec.compute_time,
             size: spec.size,
-            index: positions(chargers),
+            index: Positions::new(chargers),
             chargers: chargers.iter().map(account).collect(),
             orders_sent: 0,
         }
@@ -96,7 +95,7 @@ impl Agent for Controller {
     }
 
     fn on_message(&mut self, ctx: &mut Context<'_>, message: &Message) -> AgentResult {
-        if let Some(&charger) = self.index.get(&message.sender()) {
+        if let Some(charger) = self.index.of(message.sender()) {
             let status = Status::read(&message.payload);
             self.chargers[charger].status.offer(ctx.now(), &message.payload, status);
         }

@@ -1,13 +1,12 @@
 //! The controller: in each period it turns the fresh readings into an order for each inverter.
 
 use gridloom_core::{Agent, AgentId, AgentResult, Context, Message, Payload, Point, Sending, Time};
-use rustc_hash::FxHashMap;
 
 use super::VoltageControlSpec;
 use super::law::{Law, SetPoints, extremes};
 use crate::inbox::{Latest, stamp};
 use crate::meter::Reading;
-use crate::placing::positions;
+use crate::placing::Positions;
 use crate::schedule::Schedule;
 
 pub(super) struct Controller {
@@ -16,7 +15,7 @@ pub(super) struct Controller {
     timeout: Time,
     compute_time: Time,
     size: u32,
-    meters: FxHashMap<AgentId, usize>,
+    meters: Positions,
     readings: Vec<Latest<Reading>>,
     /// Over SCADA, in place of the readings: each meter's voltages, and whether they are good.
     pictured: Vec<Vec<[Point; 2]>>,
@@ -40,7 +39,7 @@ impl Controller {
             timeout: spec.timeout(),
             compute_time: spec.compute_time,
             size: spec.size,
-            meters: positions(meters),
+            meters: Positions::new(meters),
             readings: meters.iter().map(|_| Latest::default()).collect(),
             pictured,
             inverters,
@@ -74,7 +73,7 @@ impl Agent for Controller {
     }
 
     fn on_message(&mut self, ctx: &mut Context<'_>, message: &Message) -> AgentResult {
-        if let Some(&meter) = self.meters.get(&message.sender()) {
+        if let Some(meter) = self.meters.of(message.sender()) {
             self.readings[meter].offer(
                 ctx.now(),
                 &message.payload,

@@ -1,10 +1,13 @@
 //! Where each agent lives, how it talks, and what it may do.
 
-use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
+
+use smol_str::SmolStr;
 
 use super::Placement;
 use crate::grid::PointInfo;
-use crate::{AgentId, FlowId, NodeId, Random, Transport};
+use crate::prefetch::Depth;
+use crate::{AgentId, FlowId, NodeId, PointId, Random, Transport};
 
 /// What an agent's messages take from it.
 #[derive(Clone, Copy)]
@@ -19,9 +22,20 @@ pub(super) struct Endpoint {
 pub(super) struct AgentTable {
     /// These are read for every message, so they lie close together.
     endpoints: Vec<Endpoint>,
+    /// As far as the last agent that has any.
     neighbours: Vec<Vec<AgentId>>,
     streams: Vec<Random>,
     rights: Vec<Rights>,
+    /// Targets that an agent may reach wherever they are.
+    wired: BTreeSet<(AgentId, SmolStr)>,
+    first_points: Vec<FirstPoints>,
+}
+
+/// The first points that an agent has looked up.
+#[derive(Clone, Copy)]
+struct FirstPoints {
+    points: [PointId; 3],
+    count: u32,
 }
 
 #[derive(Default)]
@@ -29,15 +43,13 @@ struct Rights {
     omniscient: bool,
     /// Nothing stops it, and it can act as others.
     privileged: bool,
-    /// Targets that it may reach wherever they are.
-    wired: FxHashSet<String>,
 }
 
 impl AgentTable {
     pub fn add(&mut self, placement: &Placement<'_>, flow: FlowId, random: Random) {
         let Placement { node, transport, omniscient, .. } = *placement;
         self.endpoints.push(Endpoint { node, flow, transport });
-        self.neighbours.push(Vec::new());
+        self.first_points.push(FirstPoints { points: [PointId(0); 3], count: 0 });
         self.streams.push(random);
         self.rights.push(Rights { omniscient, ..Rights::default() });
     }
@@ -61,10 +73,11 @@ impl AgentTable {
 
     #[inline]
     pub fn neighbours(&self, agent: AgentId) -> &[AgentId] {
-        &self.neighbours[agent.index()]
+        self.neighbours.get(agent.index()).map_or(&[], Vec::as_slice)
     }
 
     pub fn neighbours_mut(&mut self, agent: AgentId) -> &mut Vec<AgentId> {
+        self.neighbours.resize(self.neighbours.len().max(agent.index() + 1), Vec::new());
         &mut self.neighbours[agent.index()]
     }
 
@@ -84,23 +97,42 @@ impl AgentTable {
         self.rights[agent.index()].privileged = true;
     }
 
-    pub fn wire(&mut self, agent: AgentId, target: String) {
-        self.rights[agent.index()].wired.insert(target);
+    pub fn wire(&mut self, agent: AgentId, target: &str) {
+        self.wired.insert((agent, target.into()));
     }
 
-    /// The targets that are wired to an agent, in no order.
+    /// The targets that are wired to an agent.
     pub fn wired(&self, agent: AgentId) -> impl Iterator<Item = &str> {
-        self.rights[agent.index()].wired.iter().map(String::as_str)
+        let from_first = self.wired.range((agent, SmolStr::default())..);
+        from_first.take_while(move |(owner, _)| *owner == agent).map(|(_, it)| it.as_str())
     }
 
     /// Whether an agent whose node is at `buses` may read and set a point.
     pub fn may_reach(&self, agent: AgentId, buses: &[usize], point: &PointInfo) -> bool {
-        let Rights { omniscient, wired, .. } = &self.rights[agent.index()];
+        let is_wired = |target: &str| self.wired.contains(&(agent, target.into()));
         // Wiring `bus.671` covers `bus.671.1`.
         let whole = point.target.rsplit_once('.').map_or("", |(whole, _)| whole);
-        *omniscient
+        self.is_omniscient(agent)
             || point.buses.iter().any(|bus| buses.contains(bus))
-            || wired.contains(&point.target)
-            || wired.contains(whole)
+            || is_wired(&point.target)
+            || is_wired(whole)
+    }
+
+    pub fn note_look_up(&mut self, agent: AgentId, point: PointId) {
+        let FirstPoints { points, count } = &mut self.first_points[agent.index()];
+        if let Some(free) = points.get_mut(*count as usize) {
+            *free = point;
+            *count += 1;
+        }
+    }
+
+    /// Gives the agent's node and first points, once they have been fetched.
+    #[inline]
+    pub fn prefetch(&self, agent: AgentId, mut depth: Depth) -> Option<(NodeId, &[PointId])> {
+        let endpoint = &self.endpoints[agent.index()];
+        depth.fetch(endpoint);
+        depth.fetch(&self.streams[agent.index()]);
+        let first = depth.follow(&self.first_points[agent.index()])?;
+        Some((endpoint.node, &first.points[..first.count as usize]))
     }
 }

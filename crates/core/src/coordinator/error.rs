@@ -9,7 +9,7 @@ pub mod limits {
     /// Network nodes in one run.
     pub const NODES: usize = 2_000_000;
     /// Agents in one run.
-    pub const AGENTS: usize = 2_000_000;
+    pub const AGENTS: usize = 5_000_000;
     /// Messages in flight at once.
     pub const MESSAGES_IN_FLIGHT: usize = 4_000_000;
     /// Timers that wait at once.

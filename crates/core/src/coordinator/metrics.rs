@@ -24,7 +24,7 @@ pub type Summarise = Box<dyn Fn(&[(&str, &MetricValues)]) -> MetricValues + Send
 pub(super) struct AgentMetrics {
     groups: IndexMap<String, Group, FxBuildHasher>,
     /// By agent: the index of its group, and what it has reported.
-    members: Vec<(usize, MetricValues)>,
+    members: Vec<(usize, Option<Box<MetricValues>>)>,
 }
 
 struct Group {
@@ -62,7 +62,7 @@ impl AgentMetrics {
 
     /// Adds the next agent.
     pub fn add_member(&mut self, group: usize) {
-        self.members.push((group, MetricValues::new()));
+        self.members.push((group, None));
     }
 
     pub fn group_of(&self, agent: AgentId) -> &str {
@@ -83,19 +83,19 @@ impl AgentMetrics {
                 return Err(format!("`{name}` of `{group}` is already declared otherwise"));
             }
         }
-        values.entry(name).or_insert(Value::Null);
+        values.get_or_insert_default().entry(name).or_insert(Value::Null);
         Ok(())
     }
 
     pub fn report(&mut self, agent: AgentId, name: &str, value: Value) {
-        self.members[agent.index()].1.insert(name.to_owned(), value);
+        self.members[agent.index()].1.get_or_insert_default().insert(name.to_owned(), value);
     }
 
     /// The metrics of each group that has any, and what they mean.
     pub fn summarise(&self, names: &Names, warnings: &mut Warnings) -> (MetricValues, Metrics) {
-        let mut members = vec![Vec::new(); self.groups.len()];
+        let (mut members, none) = (vec![Vec::new(); self.groups.len()], MetricValues::new());
         for (name, (group, values)) in names.agents.iter().zip(&self.members) {
-            members[*group].push((name, values));
+            members[*group].push((name, values.as_deref().unwrap_or(&none)));
         }
         let (mut all, mut metrics) = (MetricValues::new(), Metrics::default());
         for ((name, group), members) in self.groups.iter().zip(&members) {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::set_points::SetPoint;
 use super::turns::Held;
+use crate::prefetch::Depth;
 use crate::{AgentId, EventQueue, Failure, Message, MessageId, Time};
 
 /// Cancelled timers are left in the queue until they are this many, and half of it.
@@ -124,6 +125,15 @@ impl Scheduler {
     /// How many tasks and calls wait.
     pub fn waiting(&self) -> usize {
         self.queue.len() + self.held.len() + self.backlogged
+    }
+
+    /// The agents of tasks that are soon due, the earliest first.
+    pub fn upcoming(&self) -> impl Iterator<Item = AgentId> {
+        self.queue.upcoming().map(|scheduled| scheduled.agent)
+    }
+
+    pub fn prefetch(&self, agent: AgentId, depth: Depth) {
+        depth.fetch(&self.states[agent.index()]);
     }
 
     /// Takes the next task that is due, among the first `count` ever scheduled.

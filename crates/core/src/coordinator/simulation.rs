@@ -4,6 +4,7 @@
 mod batches;
 mod calls;
 mod instant;
+mod look_ahead;
 mod loop_detector;
 mod warm_up;
 
@@ -282,7 +283,8 @@ impl Simulation {
         for id in (0..self.agents.len()).map(AgentId::from) {
             result = result.and(self.finish_group(id));
             let (world, events) = (&mut self.world, &mut self.events);
-            let Some(agent) = &mut self.agents[id.index()] else { continue };
+            // Each agent makes room for its metrics.
+            let Some(mut agent) = self.agents[id.index()].take() else { continue };
             if let Err(error) =
                 agent.on_finish(&mut Context { world, events, agent: id, cause: None })
             {

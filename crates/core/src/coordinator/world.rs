@@ -115,6 +115,7 @@ impl World {
         let id = grid.point(target, quantity)?;
         let (info, node) = (grid.describe(id), self.agents.endpoint(agent).node);
         if self.agents.may_reach(agent, self.node_buses.of(node), info) {
+            self.agents.note_look_up(agent, id);
             return Ok(Point { id, owner: agent });
         }
         let node = self.names.nodes.name(node.index());

@@ -16,6 +16,7 @@ impl<T> PerElement<T> {
         for id in circuit.element_ids() {
             classes[position(id).0].push(value(id));
         }
+        classes.iter_mut().for_each(Vec::shrink_to_fit);
         Self { classes }
     }
 

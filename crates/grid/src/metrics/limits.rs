@@ -115,11 +115,11 @@ impl Batch {
         Batch { states: Vec::with_capacity(LANES), rows: zeros(LANES * probes.width), probes }
     }
 
-    /// Each state's beginning and findings. `columns` is room to work in.
-    fn examine(&self, columns: &mut Reals) -> SmallVec<[(Time, Findings); LANES]> {
+    /// Each state's beginning and findings.
+    fn examine(&self) -> SmallVec<[(Time, Findings); LANES]> {
         let mut found = SmallVec::new();
         if !self.states.is_empty() {
-            let peaks = lanes::examine_rows(&self.probes, &self.rows, columns);
+            let peaks = lanes::examine_rows(&self.probes, &self.rows);
             for (lane, &(from, tapped)) in self.states.iter().enumerate() {
                 found.push((from, peaks.findings(lane).with(tapped)));
             }
@@ -135,7 +135,6 @@ pub struct LimitMonitor {
     /// Probes for other layouts, the most recent last: earlier ones, and any that was previewed.
     spare: Vec<Probes>,
     pub most_spare: usize,
-    columns: Reals,
     record: LimitRecord,
     /// If they are wanted: each examined state's beginning and values.
     kept: Option<VecDeque<(Time, Worst)>>,
@@ -153,7 +152,6 @@ impl LimitMonitor {
             batch: Batch::new(Probes::default()),
             spare: Vec::new(),
             most_spare: EARLIER_LAYOUTS,
-            columns: zeros(0),
             record: LimitRecord::new(limits),
             kept: None,
             extremes: None,
@@ -196,7 +194,7 @@ impl LimitMonitor {
         }
         let fits = self.batch.probes.fit(solution.layout(), &self.tapped);
         if self.batch.states.len() == LANES || !fits {
-            let found = self.batch.examine(&mut self.columns);
+            let found = self.batch.examine();
             self.record.add(&found, &self.batch.probes, now);
             self.keep(&found);
             if let Some(extremes) = &mut self.extremes {
@@ -302,7 +300,7 @@ impl LimitMonitor {
     pub fn found_at(&mut self, at: Time, urgent: bool) -> Option<Worst> {
         let began = self.batch.states.iter().map(|state| state.0).rfind(|&from| from <= at);
         if began > self.kept.as_ref()?.back().map(|last| last.0) {
-            let found = urgent.then(|| self.batch.examine(&mut self.columns))?;
+            let found = urgent.then(|| self.batch.examine())?;
             self.keep(&found);
         }
         let kept = self.kept.as_mut()?;
@@ -326,7 +324,7 @@ impl LimitMonitor {
         }
         let probes = self.spare.last().filter(|_| !settled).unwrap_or(&self.batch.probes);
 
-        let findings = lanes::examine_one(probes, solution.phasors(), &mut self.columns);
+        let findings = lanes::examine_one(probes, solution.phasors());
         findings.with(Tapped::find(solution, &self.tapped)).values
     }
 }

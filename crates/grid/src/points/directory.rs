@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::circuit::{Circuit, ElementId, ProtectiveDevice, TerminalId};
+use crate::collections::KeyIndex;
 
 /// What a device's name stands for in its feeder.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,8 +51,8 @@ pub struct Directory {
     feeders: Vec<String>,
     feeder_index: FxHashMap<String, usize>,
     first_buses: Vec<usize>,
-    buses: FxHashMap<String, usize>,
-    devices: FxHashMap<String, usize>,
+    buses: KeyIndex,
+    devices: KeyIndex,
     /// In the order of the inventory's devices.
     entries: Vec<DeviceEntry>,
     /// Each feeder's, as indices into the inventory.
@@ -77,18 +78,17 @@ impl Directory {
 
     fn list_buses(&mut self, feeder: usize, circuit: &Circuit) {
         self.first_buses.push(self.inventory.buses.len());
-        self.buses.reserve(circuit.buses.len());
         for bus in &circuit.buses {
             let name = self.qualify(feeder, &[&bus.name]);
-            self.buses.insert(name.clone(), self.inventory.buses.len());
             let nodes = bus.nodes.iter().map(|&node| node.into()).collect();
-            self.inventory.buses.push(Bus { name, feeder, nodes, coordinates: bus.position });
+            let all = &mut self.inventory.buses;
+            all.push(Bus { name, feeder, nodes, coordinates: bus.position });
+            self.buses.insert(all.len() - 1, |index| all[index].name.as_str());
         }
     }
 
     fn list_devices(&mut self, feeder: usize, circuit: &Circuit) {
         self.devices_of.push(Vec::new());
-        self.devices.reserve(circuit.element_ids().count());
         for id in circuit.element_ids() {
             self.add_element(feeder, circuit, id);
         }
@@ -148,11 +148,16 @@ impl Directory {
     ) {
         let name = self.qualify(entry.feeder, &[class, ".", name]);
         let buses = buses.into_iter().map(|bus| self.bus_index(entry.feeder, bus)).collect();
-        self.devices.insert(name.clone(), self.entries.len());
         self.devices_of[entry.feeder].push(self.entries.len());
         self.entries.push(entry);
         let (is_open, is_switch) = (false, false);
-        self.inventory.devices.push(Device { name, class, buses, length_m, is_open, is_switch });
+        let all = &mut self.inventory.devices;
+        all.push(Device { name, class, buses, length_m, is_open, is_switch });
+        self.devices.insert(all.len() - 1, |index| all[index].name.as_str());
+    }
+
+    fn find_bus(&self, name: &str) -> Option<usize> {
+        self.buses.find(name, |index| self.inventory.buses[index].name.as_str())
     }
 
     pub fn has_several_feeders(&self) -> bool {
@@ -213,7 +218,7 @@ impl Directory {
     /// Takes node numbers off the end of a name, until what is left is a bus's.
     fn split_nodes<'a>(&self, mut name: &'a str) -> (&'a str, SmallVec<[u16; 4]>) {
         let mut nodes = SmallVec::new();
-        while !self.buses.contains_key(name)
+        while self.find_bus(name).is_none()
             && let Some((rest, Ok(node))) = name.rsplit_once('.').map(|(a, b)| (a, b.parse()))
         {
             nodes.insert(0, node);
@@ -240,7 +245,7 @@ impl Directory {
         let written = self.normalise(written);
         self.split(&written)?;
         let (name, nodes) = self.split_nodes(&written);
-        let index = *self.buses.get(name).ok_or_else(|| unknown("bus", name, self.bus_names()))?;
+        let index = self.find_bus(name).ok_or_else(|| unknown("bus", name, self.bus_names()))?;
         match self.missing_node(index, &nodes) {
             None => Ok(self.bus_nodes(index, &nodes)),
             Some(node) => {
@@ -279,7 +284,7 @@ impl Directory {
 
     /// A device's index in the inventory, by its full name in lower case.
     pub fn find_device(&self, name: &str) -> Option<usize> {
-        self.devices.get(name).copied()
+        self.devices.find(name, |index| self.inventory.devices[index].name.as_str())
     }
 
     /// What one name or pattern stands for, which may be nothing.

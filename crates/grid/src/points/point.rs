@@ -9,7 +9,7 @@ pub struct Point {
     pub info: PointInfo,
     pub origin: Origin,
     /// What setting it does in its feeder, and where its holds are kept there.
-    pub control: Option<(Actuator, HoldId)>,
+    pub control: Option<Box<(Actuator, HoldId)>>,
     pub profile_use: ProfileUse,
 }
 
@@ -37,6 +37,11 @@ pub enum Origin {
 }
 
 impl Point {
+    /// The names of its target and its quantity.
+    pub fn name(&self) -> (&str, &str) {
+        (&self.info.target, self.info.quantity.name())
+    }
+
     /// Notes what has become of its profile, if it has one.
     pub fn note_profile(&mut self, state: ProfileUse) {
         if self.profile_use != ProfileUse::None {

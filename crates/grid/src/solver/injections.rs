@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch, f64x2, f64x8, prelude::*};
+use gridloom_core::prefetch::Depth;
 use num_complex::Complex64;
 use rustc_hash::FxHashMap;
 
@@ -261,6 +262,16 @@ impl Injections {
         let LanePosition { pack, lane, .. } = self.layout.positions[branch];
         let wiring = &self.layout.wirings[pack as usize];
         [wiring.from[lane as usize], wiring.to[lane as usize]]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, branch: usize, mut depth: Depth) -> Option<()> {
+        let pack = depth.follow(&self.layout.positions[branch])?.pack as usize;
+        depth.fetch(&self.layout.wirings[pack].from);
+        depth.fetch(&self.layout.wirings[pack].to);
+        depth.fetch(&self.packs[pack].slope);
+        depth.fetch(&self.packs[pack].excess);
+        None
     }
 
     /// The voltage across a branch.

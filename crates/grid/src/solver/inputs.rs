@@ -62,6 +62,8 @@ pub struct Inputs<'a> {
     pub units: &'a dyn Capabilities,
     /// Whether generation that loses one of its phases, or half its voltage, trips.
     pub trips_on_open_phase: bool,
+    /// How many feeders the run has, which share the processor's caches.
+    pub feeders: usize,
 }
 
 impl<'a> Inputs<'a> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 use gridloom_core::grid::SolveError;
+use gridloom_core::prefetch::Depth;
 use num_complex::Complex64;
 use smallvec::SmallVec;
 
@@ -208,5 +209,12 @@ impl KronReduction {
             sum += weight * phasor(voltages, slot);
         }
         sum
+    }
+
+    #[inline]
+    pub fn prefetch_voltage(&self, node: Node, voltages: &[f64], mut depth: Depth) -> Option<()> {
+        let slot = *depth.follow(&self.slots[node])?;
+        depth.fetch(&voltages[2 * slot as usize]);
+        None
     }
 }

@@ -16,6 +16,8 @@ use super::sparse::{Reals, Slot};
 
 /// Beyond this many branches times slots, the responses would crowd the factors out of the cache.
 const MAX_ENTRIES: usize = 250_000;
+/// Beyond this many over all feeders, a response would come from memory, and a pass is as quick.
+const MAX_ENTRIES_IN_RUN: usize = 4 * MAX_ENTRIES;
 
 struct Response {
     /// To a real and to an imaginary amp.
@@ -33,8 +35,13 @@ pub struct Predictor {
 
 impl Predictor {
     /// `None` if the network is too large to gain from it.
-    pub fn new(factors: &Arc<Reals>, branches: usize, slots: usize) -> Option<Self> {
-        (branches * slots <= MAX_ENTRIES).then(|| Self {
+    pub fn new(
+        factors: &Arc<Reals>,
+        branches: usize,
+        slots: usize,
+        feeders: usize,
+    ) -> Option<Self> {
+        (branches * slots <= MAX_ENTRIES.min(MAX_ENTRIES_IN_RUN / feeders)).then(|| Self {
             factors: factors.clone(),
             responses: (0..branches).map(|_| OnceLock::new()).collect(),
         })

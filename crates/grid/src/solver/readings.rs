@@ -1,5 +1,6 @@
 //! Voltages, currents and powers of a solved flow.
 
+use gridloom_core::prefetch::Depth;
 use num_complex::Complex64;
 
 use super::Solver;
@@ -228,5 +229,13 @@ impl Solution for Solver {
 
     fn fixed_admittance(&self, id: ElementId) -> Option<&Matrix> {
         self.ybus.admittances.get(id).filter(|_| self.ybus.adjustable_index(id).is_none())
+    }
+
+    fn prefetch_voltage(&self, bus: usize, depth: Depth) {
+        self.prefetch_bus(bus, depth);
+    }
+
+    fn prefetch_power(&self, device: ElementId, depth: Depth) {
+        self.prefetch_device(device, depth);
     }
 }

@@ -78,6 +78,12 @@ pub trait Solution {
     fn fixed_admittance(&self, _element: ElementId) -> Option<&Matrix> {
         None
     }
+
+    /// A hint that a bus's voltage will soon be read.
+    fn prefetch_voltage(&self, _bus: usize, _depth: gridloom_core::prefetch::Depth) {}
+
+    /// A hint that a device's power will soon be read.
+    fn prefetch_power(&self, _device: ElementId, _depth: gridloom_core::prefetch::Depth) {}
 }
 
 /// The current of a short circuit.

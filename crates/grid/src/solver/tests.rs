@@ -91,7 +91,7 @@ impl Capabilities for NoUnits {
 }
 
 fn inputs<'a>(state: &'a CircuitState, demands: &'a PerElement<Demand>) -> Inputs<'a> {
-    Inputs { state, demands, units: &NoUnits, trips_on_open_phase: false }
+    Inputs { state, demands, units: &NoUnits, trips_on_open_phase: false, feeders: 1 }
 }
 
 #[test]

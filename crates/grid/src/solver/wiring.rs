@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use gridloom_core::grid::SolveError;
+use gridloom_core::prefetch::Depth;
 
 use crate::circuit::{ElementId, PerElement};
 use crate::state::CircuitState;
@@ -74,6 +75,13 @@ impl Wiring {
     #[inline]
     pub fn find(&self, bus: usize, number: u16) -> Node {
         self.of_bus(bus).find(|&node| self.places[node].1 == number).unwrap_or(GROUND)
+    }
+
+    #[inline]
+    pub fn prefetch_first_node(&self, bus: usize, depth: &mut Depth) -> Option<Node> {
+        let node = *depth.follow(&self.first_nodes[bus])?;
+        depth.fetch(self.places.get(node)?);
+        Some(node)
     }
 
     /// A node's bus and its number there.

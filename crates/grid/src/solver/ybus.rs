@@ -79,7 +79,7 @@ pub struct ReducedYbus {
     has_conflicts: bool,
     /// The formers of all islands, ascending.
     forming: Vec<ElementId>,
-    branches: PerElement<Range<u32>>,
+    pub branches: PerElement<Range<u32>>,
     fixed_shunts: Vec<YbusEntry>,
     /// Of `adjustable`, those whose change could connect or part nodes.
     structural: Vec<ElementId>,

@@ -1,6 +1,7 @@
 //! The feeders and their points: reading them, and which feeders must be solved.
 
 use gridloom_core::grid::GridError;
+use gridloom_core::prefetch::Depth;
 use gridloom_core::{PointId, Quantity, Time};
 
 use rustc_hash::FxHashMap;
@@ -66,11 +67,24 @@ impl GridModel {
     #[inline]
     pub fn control(&self, point: PointId) -> Result<(usize, (Actuator, HoldId)), GridError> {
         match self.points[point] {
-            Point { origin: Origin::Feeder(feeder, _), control: Some(control), .. } => {
-                Ok((feeder, control))
+            Point { origin: Origin::Feeder(feeder, _), control: Some(ref control), .. } => {
+                Ok((feeder, **control))
             }
             _ => Err(self.refusal(point, "can be read, but not set")),
         }
+    }
+
+    pub fn prefetch(&self, point: PointId, mut depth: Depth) -> Option<()> {
+        match *depth.follow(&self.points[point].origin)? {
+            Origin::Feeder(feeder, Reading::Bus { bus, .. }) => {
+                self.feeders[feeder].engine.solution().prefetch_voltage(bus, depth);
+            }
+            Origin::Feeder(feeder, Reading::Meter { element, .. }) => {
+                self.feeders[feeder].engine.solution().prefetch_power(element, depth);
+            }
+            _ => {}
+        }
+        None
     }
 
     #[cold]

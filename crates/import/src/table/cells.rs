@@ -11,7 +11,7 @@ use super::times::Times;
 use super::{Calendar, Flaw, quoted};
 
 /// The most different names in a column.
-const MOST_NAMES: usize = 1_000_000;
+const MOST_NAMES: usize = 5_000_000;
 
 /// One wanted column, as far as it has been read.
 pub struct ColumnReader<'a> {

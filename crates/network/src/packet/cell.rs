@@ -19,6 +19,7 @@ mod scheduler;
 
 use gridloom_core::input::Diagnostics;
 use gridloom_core::network::{Edge, LossCause, MediumKind, NetworkChange, Served, Usage};
+use gridloom_core::prefetch::Depth;
 use gridloom_core::{EffectId, EventQueue, NodeId, Time};
 use slab::Slab;
 
@@ -49,7 +50,7 @@ pub(crate) struct Cells {
     /// What some events carry. It is kept apart so that the queue moves little.
     buffer_reports: Slab<requests::BufferReport>,
     delayed_reports: Slab<Report>,
-    spares: Vec<bearer::Storage>,
+    spares: bearer::Spares,
 }
 
 /// One direction of one attachment.
@@ -237,6 +238,15 @@ impl Medium for Cells {
         // Idle terminals listen only for their pages, so each needs a copy of its own.
         self.coverage.terminal_at(port).is_none()
             && self.coverage.carrier_of(port).network.idle.is_none()
+    }
+
+    fn prefetch(&self, port: Port, mut depth: Depth) {
+        if let Some(attachment) = self.coverage.prefetch(port, &mut depth) {
+            if let Some(both) = self.bearers.get(attachment as usize) {
+                depth.fetch(both);
+            }
+            self.connections.prefetch(attachment, depth);
+        }
     }
 
     fn send(&mut self, port: Port, frame: Frame, cx: &mut Context) {

@@ -54,6 +54,9 @@ pub(crate) trait Medium: Send {
         false
     }
 
+    /// A hint that a port will soon send.
+    fn prefetch(&self, _port: Port, _depth: gridloom_core::prefetch::Depth) {}
+
     /// Takes a frame at `cx.now`. The sending node is up.
     fn send(&mut self, port: Port, frame: Frame, cx: &mut Context);
 

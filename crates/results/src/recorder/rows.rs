@@ -41,7 +41,7 @@ pub(super) const MESSAGES: Layout<14> = Layout(
 );
 
 pub(super) fn message<'a>(
-    names: &'a Names,
+    name_of: impl Fn(NodeId) -> &'a str,
     flow: &'a str,
     message: &MessageRecord,
 ) -> [Cell<'a>; 14] {
@@ -53,7 +53,7 @@ pub(super) fn message<'a>(
             [Seconds(at), Text("delivered"), Empty, Empty, hops, again]
         }
         Fate::Lost { cause, place, .. } => {
-            [Empty, Text("lost"), Text(cause.name()), node(names, place), Empty, Empty]
+            [Empty, Text("lost"), Text(cause.name()), Text(name_of(place)), Empty, Empty]
         }
         Fate::InFlight => [Empty, Text("in_flight"), Empty, Empty, Empty, Empty],
     };
@@ -61,8 +61,8 @@ pub(super) fn message<'a>(
     [
         Count(envelope.id.0),
         Text(flow),
-        node(names, envelope.from),
-        node(names, envelope.to),
+        Text(name_of(envelope.from)),
+        Text(name_of(envelope.to)),
         Count(envelope.bytes.into()),
         Seconds(message.sent),
         received,

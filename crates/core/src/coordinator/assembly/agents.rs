@@ -134,8 +134,7 @@ impl Assembly {
     ) -> Result<Point, GridError> {
         let grid = self.world.grid.engine_mut()?;
         let id = grid.point(target, quantity)?;
-        let target = grid.describe(id).target.clone();
-        self.world.agents.wire(agent, target);
+        self.world.agents.wire(agent, &grid.describe(id).target);
         Ok(Point { id, owner: agent })
     }
 

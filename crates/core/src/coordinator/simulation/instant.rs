@@ -132,6 +132,7 @@ impl Simulation {
         while let Some(DueTask { agent, task, is_void }) =
             self.world.scheduler.pop_due(now, set_so_far)
         {
+            self.look_ahead();
             match task {
                 Task::Deferred(deferred) if is_void => self.drop_deferred(*deferred),
                 _ if is_void => {}

@@ -2,6 +2,8 @@
 //! sum, so a state gives the same bits in any lane and on any CPU.
 #![expect(clippy::inline_always, reason = "vector code is compiled into its dispatcher")]
 
+use std::cell::RefCell;
+
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 
 use super::probes::{ProbeGroup, Probes};
@@ -26,25 +28,33 @@ impl Peaks {
 }
 
 /// Examines eight states that lie one after another. `columns` is room to work in.
-pub fn examine_rows(probes: &Probes, rows: &[f64], columns: &mut Reals) -> Peaks {
-    let columns = room(columns, probes);
-    dispatch!(Level::new(), simd => {
-        transpose(simd, rows, columns);
-        examine(simd, probes, columns)
+pub fn examine_rows(probes: &Probes, rows: &[f64]) -> Peaks {
+    with_columns(probes, |columns| {
+        dispatch!(Level::new(), simd => {
+            transpose(simd, rows, columns);
+            examine(simd, probes, columns)
+        })
     })
 }
 
-pub fn examine_one(probes: &Probes, state: &[f64], columns: &mut Reals) -> Findings {
-    let columns = room(columns, probes);
-    columns.iter_mut().zip(state).for_each(|(lanes, &real)| *lanes = [real; LANES]);
-    dispatch!(Level::new(), simd => examine(simd, probes, columns)).findings(0)
+pub fn examine_one(probes: &Probes, state: &[f64]) -> Findings {
+    with_columns(probes, |columns| {
+        columns.iter_mut().zip(state).for_each(|(lanes, &real)| *lanes = [real; LANES]);
+        dispatch!(Level::new(), simd => examine(simd, probes, columns)).findings(0)
+    })
 }
 
-fn room<'a>(columns: &'a mut Reals, probes: &Probes) -> &'a mut [Lanes] {
-    if columns.len() < LANES * probes.width {
-        *columns = zeros(LANES * probes.width);
+/// All feeders share one room to work in, so that it stays in the cache.
+fn with_columns<T>(probes: &Probes, work: impl FnOnce(&mut [Lanes]) -> T) -> T {
+    thread_local! {
+        static COLUMNS: RefCell<Reals> = RefCell::new(zeros(0));
     }
-    &mut columns.as_chunks_mut().0[..probes.width]
+    COLUMNS.with_borrow_mut(|columns| {
+        if columns.len() < LANES * probes.width {
+            *columns = zeros(LANES * probes.width);
+        }
+        work(&mut columns.as_chunks_mut().0[..probes.width])
+    })
 }
 
 /// Three perfect shuffles transpose a block of eight by eight.

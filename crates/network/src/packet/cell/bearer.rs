@@ -13,17 +13,11 @@ use crate::packet::medium::{CLASSES, Frame};
 
 #[derive(Default)]
 pub(super) struct Bearer {
-    /// By falling class, except that a packet that has been begun stays first.
-    queue: VecDeque<Sdu>,
-    begun: bool,
+    /// A bearer at rest passes them on. That keeps memory, and the part of it in the cache, in
+    /// proportion to the busy terminals.
+    buffers: Option<Box<Buffers>>,
     pub queued: Backlog,
-    /// Those not yet handed on, in the order filled.
-    blocks: VecDeque<TransportBlock>,
     first_block: u64,
-    /// The packets that end in `blocks`.
-    sent: VecDeque<Sdu>,
-    /// What has befallen the first of those in blocks that are gone.
-    so_far: HarqHistory,
     /// The uplink slot in which the terminal will next ask.
     pub next_opportunity: Option<u64>,
     /// The first uplink slot whose configured grant it has not used.
@@ -31,9 +25,21 @@ pub(super) struct Bearer {
     pub demand: Demand,
 }
 
-/// The empty lists of a bearer at rest. Passing them on keeps memory, and the part of it in the
-/// cache, in proportion to the busy terminals.
-pub(super) type Storage = (VecDeque<Sdu>, VecDeque<TransportBlock>, VecDeque<Sdu>);
+#[derive(Default)]
+pub(super) struct Buffers {
+    /// By falling class, except that a packet that has been begun stays first.
+    queue: VecDeque<Sdu>,
+    begun: bool,
+    /// Those not yet handed on, in the order filled.
+    blocks: VecDeque<TransportBlock>,
+    /// The packets that end in `blocks`.
+    sent: VecDeque<Sdu>,
+    /// What has befallen the first of those in blocks that are gone.
+    so_far: HarqHistory,
+}
+
+/// The empty buffers of bearers at rest.
+pub(super) type Spares = Vec<Box<Buffers>>;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Sdu {
@@ -88,72 +94,71 @@ impl HarqHistory {
 }
 
 impl Bearer {
-    pub fn push(&mut self, packet: Sdu, spares: &mut Vec<Storage>) {
-        if self.queue.capacity() == 0 {
-            (self.queue, self.blocks, self.sent) = spares.pop().unwrap_or_default();
-        }
+    pub fn push(&mut self, packet: Sdu, spares: &mut Spares) {
+        let own = self.buffers.get_or_insert_with(|| spares.pop().unwrap_or_default());
         let class = packet.frame.class;
         self.queued[usize::from(class) % CLASSES] += packet.left;
-        if self.queue.back().is_none_or(|last| last.frame.class >= class) {
-            return self.queue.push_back(packet);
+        if own.queue.back().is_none_or(|last| last.frame.class >= class) {
+            return own.queue.push_back(packet);
         }
-        let begun = if self.begun { self.queue.pop_front() } else { None };
-        self.queue.insert(self.queue.partition_point(|other| other.frame.class >= class), packet);
+        let begun = if own.begun { own.queue.pop_front() } else { None };
+        own.queue.insert(own.queue.partition_point(|other| other.frame.class >= class), packet);
         if let Some(begun) = begun {
-            self.queue.push_front(begun);
+            own.queue.push_front(begun);
         }
     }
 
     /// Gives up its storage if it holds nothing.
     #[inline]
-    pub fn release_storage(&mut self, spares: &mut Vec<Storage>) {
-        if self.queue.is_empty() && self.blocks.is_empty() {
-            spares.push((take(&mut self.queue), take(&mut self.blocks), take(&mut self.sent)));
+    pub fn release_storage(&mut self, spares: &mut Spares) {
+        if self.is_at_rest() {
+            spares.extend(self.buffers.take());
         }
     }
 
     pub fn waiting(&self) -> impl Iterator<Item = &Sdu> {
-        self.queue.iter()
+        self.buffers.iter().flat_map(|own| &own.queue)
     }
 
     /// Whether nothing waits or is on the air.
     pub fn is_at_rest(&self) -> bool {
-        self.queue.is_empty() && self.blocks.is_empty()
+        self.buffers.as_ref().is_none_or(|own| own.queue.is_empty() && own.blocks.is_empty())
     }
 
     /// Counts the time that its packets wait until `first_chance` as access to the medium.
     pub fn count_as_access(&mut self, first_chance: Time) {
-        for packet in &mut self.queue {
+        for packet in self.buffers.iter_mut().flat_map(|own| &mut own.queue) {
             packet.access = first_chance.saturating_sub(packet.since);
         }
     }
 
     #[inline]
     pub fn has_data(&self) -> bool {
-        !self.queue.is_empty()
+        self.buffers.as_ref().is_some_and(|own| !own.queue.is_empty())
     }
 
     /// Makes a block of what waits, if anything does, and gives its number. `left` is told of each
     /// packet that leaves the buffer.
     pub fn fill(&mut self, grant: Grant, mut left: impl FnMut(&Sdu)) -> Option<u64> {
+        let own = &mut **self.buffers.as_mut()?;
         let (mut room, mut completes) = (grant.bytes, 0);
         while room > 0
-            && let Some(packet) = self.queue.front_mut()
+            && let Some(packet) = own.queue.front_mut()
         {
             let taken = room.min(packet.left);
             room -= taken;
             packet.left -= taken;
             self.queued[usize::from(packet.frame.class) % CLASSES] -= taken;
-            self.begun = packet.left > 0;
-            if !self.begun {
+            own.begun = packet.left > 0;
+            if !own.begun {
                 left(packet);
-                self.sent.push_back(*packet);
-                self.queue.pop_front();
+                own.sent.push_back(*packet);
+                own.queue.pop_front();
                 completes += 1;
             }
         }
         (room < grant.bytes).then(|| {
-            self.blocks.push_back(TransportBlock {
+            own.blocks.push_back(TransportBlock {
                 grant,
                 slot: 0,
                 span: [Time::ZERO; 2],
@@ -161,31 +166,32 @@ impl Bearer {
                 history: HarqHistory { blocks: 1, ..HarqHistory::default() },
                 finished: false,
                 completes,
-                open: self.begun,
+                open: own.begun,
             });
-            self.first_block + self.blocks.len() as u64 - 1
+            self.first_block + own.blocks.len() as u64 - 1
         })
     }
 
     /// A block, unless the bearer has been cleared since it was made.
     #[inline]
     pub fn block(&mut self, number: u64) -> Option<&mut TransportBlock> {
-        self.blocks.get_mut(number.checked_sub(self.first_block)? as usize)
+        self.buffers.as_mut()?.blocks.get_mut(number.checked_sub(self.first_block)? as usize)
     }
 
     /// The next packet whose blocks, and all before them, are finished.
     #[inline]
     pub fn release(&mut self) -> Option<(Sdu, HarqHistory)> {
-        while let Some(block) = self.blocks.front_mut().filter(|block| block.finished) {
-            let history = take(&mut self.so_far).and(block.history);
+        let own = &mut **self.buffers.as_mut()?;
+        while let Some(block) = own.blocks.front_mut().filter(|block| block.finished) {
+            let history = take(&mut own.so_far).and(block.history);
             if block.completes > 0 {
                 block.completes -= 1;
-                return self.sent.pop_front().map(|packet| (packet, history));
+                return own.sent.pop_front().map(|packet| (packet, history));
             }
             if block.open {
-                self.so_far = history;
+                own.so_far = history;
             }
-            self.blocks.pop_front();
+            own.blocks.pop_front();
             self.first_block += 1;
         }
         None
@@ -193,12 +199,10 @@ impl Bearer {
 
     /// Forgets everything, and gives up the packets that are on the air and those that wait.
     pub fn clear(&mut self, now: Time) -> (VecDeque<Sdu>, VecDeque<Sdu>) {
-        self.first_block += self.blocks.len() as u64;
-        self.blocks.clear();
-        self.begun = false;
+        let own = self.buffers.take().map(|own| *own).unwrap_or_default();
+        self.first_block += own.blocks.len() as u64;
         self.queued = Backlog::default();
-        self.so_far = HarqHistory::default();
         self.demand.withdraw(now);
-        (take(&mut self.sent), take(&mut self.queue))
+        (own.sent, own.queue)
     }
 }

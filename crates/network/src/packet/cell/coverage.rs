@@ -4,6 +4,7 @@ mod association;
 
 use gridloom_core::input::{Diagnostic, Diagnostics};
 use gridloom_core::network::{MediumKind, Served};
+use gridloom_core::prefetch::Depth;
 use gridloom_core::{NodeId, Random, Time};
 use rustc_hash::FxHashMap;
 
@@ -297,6 +298,13 @@ impl Coverage {
             Some(terminal) => self.terminals[terminal as usize].node,
             None => self.stations[port as usize].node,
         }
+    }
+
+    /// The attachment that the terminal behind a port used last, once that has been fetched.
+    pub fn prefetch(&self, port: Port, depth: &mut Depth) -> Option<u32> {
+        let (_, attachment) = (*depth.follow(&self.serving[self.terminal_at(port)? as usize])?)?;
+        depth.fetch(&self.attachments[attachment as usize]);
+        Some(attachment)
     }
 
     pub fn downlink(&self, station: u32, terminal: u32) -> Link {

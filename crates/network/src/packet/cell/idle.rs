@@ -4,6 +4,7 @@
 //! them only once it is. Idleness follows from the time of the last activity, so it has no event.
 
 use gridloom_core::network::LossCause;
+use gridloom_core::prefetch::Depth;
 use gridloom_core::{Random, Time};
 use rustc_hash::FxHashMap;
 
@@ -84,6 +85,12 @@ impl Connections {
     #[inline]
     pub fn note_activity(&mut self, attachment: u32, idle: &IdleSpec, now: Time) {
         self.states[attachment as usize].idle_from = now + idle.after;
+    }
+
+    pub fn prefetch(&self, attachment: u32, depth: Depth) {
+        if let Some(state) = self.states.get(attachment as usize) {
+            depth.fetch(state);
+        }
     }
 
     /// Makes a terminal idle, and drops what it was doing to connect.

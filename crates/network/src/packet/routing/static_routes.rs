@@ -8,6 +8,7 @@ use std::cell::OnceCell;
 use std::mem::take;
 
 use gridloom_core::network::NetworkChange;
+use gridloom_core::prefetch::Depth;
 use gridloom_core::{EffectId, NodeId};
 use rustc_hash::FxHashMap;
 
@@ -32,6 +33,8 @@ pub(crate) struct StaticRoutes {
     cache: Option<RouteCache>,
     /// Rises when the routes are forgotten, so that a cursor into earlier ones is not followed.
     generation: u32,
+    /// By node: the destination that it looked up last, and where that route begins.
+    latest: Vec<(NodeId, RouteCursor)>,
     /// For a node and a destination, the neighbours that changes have set. The last holds.
     overrides: FxHashMap<[NodeId; 2], Vec<(EffectId, NodeId)>>,
     /// Every hop that was built, for the overrides to use.
@@ -121,6 +124,7 @@ impl StaticRoutes {
             known: Impairments::default(),
             cache: None,
             generation: 1,
+            latest: vec![(NodeId(0), RouteCursor::NONE); nodes.len()],
             overrides: FxHashMap::default(),
             built: OnceCell::new(),
         }
@@ -139,8 +143,7 @@ impl StaticRoutes {
             return None;
         }
         if cursor.generation != self.generation {
-            let place = self.start(node, to, media)?;
-            *cursor = RouteCursor { place, generation: self.generation };
+            *cursor = self.first_cursor(node, to, media)?;
         }
         let cache = self.cache.as_ref()?;
         cursor.place += 1;
@@ -162,6 +165,24 @@ impl StaticRoutes {
             cursor.place += 1;
         }
         Transit::new(first.medium, [first.port, last.peer])
+    }
+
+    #[inline]
+    fn first_cursor(&mut self, node: NodeId, to: NodeId, media: &Media) -> Option<RouteCursor> {
+        let (last_to, cursor) = self.latest[node.index()];
+        if last_to == to && cursor.generation == self.generation {
+            return Some(cursor);
+        }
+        let cursor =
+            RouteCursor { place: self.start(node, to, media)?, generation: self.generation };
+        self.latest[node.index()] = (to, cursor);
+        Some(cursor)
+    }
+
+    /// The first hop of the route that a node used last, once that has been fetched.
+    pub fn prefetch(&self, node: NodeId, depth: &mut Depth) -> Option<NextHop> {
+        let (_, cursor) = depth.follow(&self.latest[node.index()])?;
+        depth.follow(self.cache.as_ref()?.paths.get(cursor.place as usize)?).copied()
     }
 
     #[inline]

@@ -1,0 +1,35 @@
+//! [Prefetching](crate::prefetch) for the timers that are next.
+
+use super::Simulation;
+use crate::AgentId;
+use crate::prefetch::Depth;
+
+/// The data of fewer timers stays in the caches.
+const FEWEST_TIMERS: usize = 4096;
+/// The longest chain leads from an agent through a point to its device's current.
+const WALKS: usize = 6;
+
+impl Simulation {
+    #[inline]
+    pub(super) fn look_ahead(&self) {
+        if self.world.scheduler.waiting() >= FEWEST_TIMERS {
+            for (agent, depth) in self.world.scheduler.upcoming().zip((0..WALKS).rev()) {
+                self.prefetch(agent, Depth(depth));
+            }
+        }
+    }
+
+    /// An agent will most likely read its first few points, send a message and set a timer.
+    fn prefetch(&self, agent: AgentId, mut depth: Depth) -> Option<()> {
+        let world = &self.world;
+        world.scheduler.prefetch(agent, depth);
+        let (node, points) = world.agents.prefetch(agent, depth).unzip();
+        let program = depth.follow(&self.agents[agent.index()])?;
+        if let Some(program) = program {
+            depth.fetch(&**program);
+        }
+        world.network.engine().prefetch(node?, depth);
+        world.grid.get()?.prefetch(points?, depth);
+        None
+    }
+}

@@ -1,6 +1,7 @@
 //! What solves a feeder, and runs its own controllers.
 
 mod dynamic;
+mod estimates;
 mod native;
 
 use gridloom_core::grid::SolveError;
@@ -59,6 +60,15 @@ pub trait PowerFlowEngine: Send {
     /// The solution with the changes made since the last solve, and the controls frozen. It
     /// leaves no trace on the run, and costs nothing if nothing changed since it was last asked.
     fn preview(&mut self, equipment: &mut Equipment) -> Result<&dyn Solution, SolveError>;
+
+    /// A preview of which only one bus's voltages may be read, which may spare a solve.
+    fn preview_bus(
+        &mut self,
+        equipment: &mut Equipment,
+        _bus: usize,
+    ) -> Result<&dyn Solution, SolveError> {
+        self.preview(equipment)
+    }
 
     /// What PV systems and generators could give but do not, because of curtailment, a ceiling on
     /// a PV system, or an inverter control.

@@ -7,6 +7,7 @@ mod backfeed;
 mod balanced_start;
 mod bus_tree;
 mod cessation;
+mod compensation;
 mod connected_unit;
 mod distributed_slack;
 mod evaluator;
@@ -52,6 +53,7 @@ use num_complex::Complex64;
 use smallvec::SmallVec;
 
 pub use admittances::OPEN_LEAK_S;
+pub use compensation::Compensation;
 pub use connected_unit::Legs;
 pub use extent::Extent;
 pub use fault_study::BoltedCurrents;

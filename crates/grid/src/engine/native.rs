@@ -4,6 +4,7 @@ use gridloom_core::grid::SolveError;
 use gridloom_core::{Engine, Time};
 
 use super::PowerFlowEngine;
+use super::estimates::Estimates;
 use crate::circuit::{Circuit, ElementId, ShapeKind};
 use crate::controls::{ControlRules, ControlTiming, Controls};
 use crate::equipment::{Command, Equipment, Operations, Setting};
@@ -24,6 +25,7 @@ pub struct NativeEngine {
     pub(super) solver: Solver,
     /// The last preview, with the count of changes that it has.
     pub(super) preview: Option<(u64, Solver)>,
+    estimates: Estimates,
     /// Whether the first solve is still to come.
     is_fresh: bool,
     /// Whether a controller's delay has run out, so that all must sample.
@@ -73,6 +75,7 @@ impl NativeEngine {
             rules,
             solver,
             preview: None,
+            estimates: Estimates::default(),
             is_fresh: true,
             is_control_due: true,
             next_event,
@@ -193,9 +196,22 @@ impl PowerFlowEngine for NativeEngine {
             self.preview = None;
             let mut trial = self.solver.clone();
             trial.update(equipment.inputs(), changes)?;
+            self.estimates.note_preview(equipment, &trial);
             self.preview = Some((changes.count, trial));
         }
         Ok(self.preview.as_ref().map_or(&self.solver, |it| &it.1))
+    }
+
+    fn preview_bus(
+        &mut self,
+        equipment: &mut Equipment,
+        bus: usize,
+    ) -> Result<&dyn Solution, SolveError> {
+        let is_previewed = self.preview.as_ref().is_some_and(|it| it.0 == equipment.changes.count);
+        if is_previewed || !self.estimates.catch_up(equipment) {
+            return self.preview(equipment);
+        }
+        Ok(self.estimates.at_bus(bus).unwrap_or(&self.solver))
     }
 
     fn curtailed_kw(&self, equipment: &Equipment) -> f64 {

@@ -31,10 +31,10 @@ impl Feeder {
                 bus,
                 across: Across::Node(node),
                 quantity: BusQuantity::Voltage(unit),
-            } => magnitude(self.solution()?.voltage(bus, node)) / unit,
+            } => magnitude(self.voltages_at(bus)?.voltage(bus, node)) / unit,
             Reading::Bus { bus, across: Across::Phases, quantity: BusQuantity::Voltage(unit) } => {
                 let spans = self.phases.spans(self.equipment.state(), bus);
-                spans.mean_volts(self.solution()?, bus) / unit
+                spans.mean_volts(self.voltages_at(bus)?, bus) / unit
             }
             // Meters ask this of every bus, and the answer is mostly yes.
             Reading::Bus { bus, across: Across::Phases, quantity: BusQuantity::Energised }
@@ -149,6 +149,16 @@ impl Feeder {
         Ok(self.present()?.1)
     }
 
+    /// A solution of which only this bus's voltages and supply may be read.
+    #[inline]
+    fn voltages_at(&mut self, bus: usize) -> Result<&dyn Solution, SolveError> {
+        if self.changed && !self.looks_back {
+            self.engine.preview_bus(&mut self.equipment, bus)
+        } else {
+            self.solution()
+        }
+    }
+
     /// The switches, and the solution with every change made so far.
     #[inline]
     pub fn present(&mut self) -> Result<(&CircuitState, &dyn Solution), SolveError> {
@@ -216,7 +226,7 @@ impl Feeder {
 
     /// Needs no look at the circuit, which in a city is seldom in the cache.
     fn has_usual_phase_energised(&mut self, bus: usize) -> Result<bool, SolveError> {
-        let solution = self.solution()?;
+        let solution = self.voltages_at(bus)?;
         let live = (1..=3).find(|&node| solution.energised(bus, node));
         Ok(live.is_some_and(|node| self.phases.contains(bus, node)))
     }
@@ -234,7 +244,7 @@ impl Feeder {
         };
         let is_angle = matches!(quantity, BusQuantity::AngleDeg);
         let frame = if is_angle { self.frame_degrees(bus, across)? } else { 0.0 };
-        let solution = self.solution()?;
+        let solution = self.voltages_at(bus)?;
         let reference = other.map_or(Complex64::ZERO, |node| solution.voltage(bus, node));
         let mut voltages = nodes.iter().map(|&node| solution.voltage(bus, node) - reference);
         let energised = |node: &u16| solution.energised(bus, *node);

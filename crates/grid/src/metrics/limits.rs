@@ -258,7 +258,7 @@ impl LimitMonitor {
     /// What was found up to `now`.
     pub fn record(&self, now: Time) -> LimitRecord {
         let mut record = self.record.clone();
-        record.add(&self.batch.examine(&mut zeros(0)), &self.batch.probes, now);
+        record.add(&self.batch.examine(), &self.batch.probes, now);
         record
     }
 

@@ -226,6 +226,10 @@ impl Injections {
         }
     }
 
+    pub fn is_frozen(&self) -> bool {
+        !self.frozen.is_empty()
+    }
+
     pub fn len(&self) -> usize {
         self.layout.positions.len()
     }
@@ -285,6 +289,14 @@ impl Injections {
         let LanePosition { pack, lane, .. } = self.layout.positions[branch];
         let per_volt = self.layout.wirings[pack as usize].per_volt[lane as usize];
         magnitude(self.voltage(branch, voltages)) * per_volt
+    }
+
+    /// How far that is from the nearest edge of the branch's voltage model.
+    pub fn margin_pu(&self, branch: usize, voltages: &[f64]) -> f64 {
+        let wiring = &self.layout.wirings[self.layout.positions[branch].pack as usize];
+        let VoltageModel { low, min, max, .. } = self.layout.models[wiring.model].model;
+        let u = self.per_unit(branch, voltages);
+        (u - low).abs().min((u - min).abs()).min((u - max).abs())
     }
 
     /// The current through a branch, once it has been evaluated at these voltages.

@@ -15,7 +15,7 @@ pub use factor::eliminate;
 pub use inverse::SelectedInverse;
 pub use ordering::{Neighbours, TooDense, order};
 pub use pattern::{EARTH, GROUP_NODES, Pattern, Slot};
-pub use sweep::Sweep;
+pub use sweep::{Path, Sweep};
 
 /// Reals that start on a cache line.
 pub type Reals = aligned_vec::AVec<f64, aligned_vec::ConstAlign<64>>;

@@ -72,17 +72,54 @@ impl Sweep {
         factors: &[f64],
         vector: &mut [f64],
     ) {
+        Path::from(pattern, slots).forward(level, factors, vector);
+        let (runs, products) = self.forward;
+        work_through(level, &self.runs[runs..], &self.products[products..], factors, vector);
+    }
+}
+
+/// The pivots from some slots up the elimination tree, in order. Each links only to others of them.
+pub struct Path<'a> {
+    pattern: &'a Pattern,
+    pivots: SmallVec<[usize; 64]>,
+}
+
+impl<'a> Path<'a> {
+    pub fn from(pattern: &'a Pattern, slots: impl Iterator<Item = Slot>) -> Self {
         let owners = slots.filter(|&slot| slot != EARTH).map(|slot| pattern.owner(slot));
-        let mut waiting: SmallVec<[usize; 8]> = owners.collect();
-        dispatch!(level, simd => while let Some(&k) = waiting.iter().min() {
+        let (mut waiting, mut pivots) =
+            (SmallVec::<[usize; 8]>::from_iter(owners), SmallVec::new());
+        while let Some(&k) = waiting.iter().min() {
             waiting.retain(|other| *other != k);
             waiting.extend(pattern.links(k).first().map(|parent| parent.other));
-            for (kind, product) in forward_products(pattern, k) {
+            pivots.push(k);
+        }
+        Path { pattern, pivots }
+    }
+
+    /// Its places in a vector, padding included.
+    pub fn reals(&self) -> impl Iterator<Item = usize> {
+        let pivots = self.pivots.iter().map(|&k| &self.pattern.pivots[k]);
+        pivots.flat_map(|it| (2 * it.first_slot as usize..).take(it.lanes()))
+    }
+
+    /// The forward substitution of currents that are all on the path.
+    pub fn forward(&self, level: Level, factors: &[f64], vector: &mut [f64]) {
+        dispatch!(level, simd => for &k in &self.pivots {
+            for (kind, product) in forward_products(self.pattern, k) {
                 work(simd, kind, &[product], factors, vector);
             }
         });
-        let (runs, products) = self.forward;
-        work_through(level, &self.runs[runs..], &self.products[products..], factors, vector);
+    }
+
+    /// The back substitution, for the voltages on the path alone.
+    pub fn back(&self, level: Level, factors: &[f64], vector: &mut [f64]) {
+        dispatch!(level, simd => for &k in self.pivots.iter().rev() {
+            for link in self.pattern.links(k) {
+                let (kind, product) = product(self.pattern, k, link.other, link.upper);
+                work(simd, kind, &[product], factors, vector);
+            }
+        });
     }
 }
 

@@ -102,3 +102,54 @@ fn a_layout_that_comes_back_gives_what_a_fresh_run_gives() {
         }
     }
 }
+
+/// A random tree of small loads whose voltages straddle 0.95 pu, where they become impedances.
+fn many_loads(count: u64, random: &mut Random) -> String {
+    let mut script =
+        String::from("new circuit.t bus1=h0 basekv=12.47 pu=0.97 mvasc3=60 mvasc1=60\n");
+    for home in 1..=count {
+        let (parent, kw) = (random.below(home), 2.0 + 4.0 * random.uniform());
+        let kind = ["kv=12.47", "kv=12.47 conn=delta", "kv=12.47 model=5"][home as usize % 3];
+        script += &format!("new line.l{home} bus1=h{parent} bus2=h{home} r1=0.9 x1=0.6\n");
+        script += &format!("new line.s{home} bus1=h{home} bus2=spur{home} r1=0.1 x1=0.1\n");
+        script += &format!("new load.h{home} bus1=h{home} kw={kw} pf=0.95 {kind}\n");
+    }
+    script
+}
+
+#[test]
+fn voltages_read_between_many_set_points_are_within_the_tolerance_and_leave_no_trace() {
+    for seed in 0..3 {
+        let mut random = Random::new(seed, "loads");
+        let script = many_loads(400, &mut random);
+        let [mut reading, mut solving, mut quiet] =
+            [(); 3].map(|()| Rig::new(&script, "tolerance = 1e-6"));
+        let mut exact = Rig::new(&script, "");
+        assert!(exact.read("v_min_pu:grid") < 0.95 && exact.read("v_max_pu:grid") > 0.95);
+        let mut estimated = 0;
+        for home in 1..=400 {
+            // Now and then a set-point is far too large for an estimate.
+            let kw = if home % 150 == 0 { 200.0 } else { 3.0 + 2.0 * random.uniform() };
+            let load = format!("kw:load.h{home}");
+            for rig in [&mut reading, &mut solving, &mut quiet] {
+                rig.ask(&load, kw);
+            }
+            exact.set(&load, kw);
+            // The losses need a whole power flow, which the next read then has too.
+            solving.read("loss_kw:grid");
+            let other = 1 + random.below(400);
+            let names = [format!("v_pu:bus.h{home}"), format!("v_pu:bus.spur{other}.2")];
+            for name in &names {
+                let (read, expected) = (reading.read(name), exact.read(name));
+                assert!((read - expected).abs() < 1e-6, "{name} is {read}, not {expected}");
+            }
+            estimated += usize::from(reading.read(&names[0]) != solving.read(&names[0]));
+        }
+        assert!(estimated > 100, "only {estimated} reads were spared a solve");
+        let [with_reads, without] = [reading, quiet].map(|mut rig| {
+            rig.settle();
+            rig.read("loss_kw:grid").to_bits()
+        });
+        assert_eq!(with_reads, without);
+    }
+}

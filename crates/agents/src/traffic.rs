@@ -3,7 +3,6 @@
 use gridloom_core::input::{Diagnostics, Key, Selection, Tables};
 use gridloom_core::{
     Agent, AgentId, AgentResult, Assembly, Context, Message, NodeId, Sending, Time, Transport,
-    limits,
 };
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -13,6 +12,8 @@ use smallvec::SmallVec;
 use crate::Application;
 use crate::placing::Group;
 use crate::schedule::Schedule;
+
+const MOST_PAIRS: usize = 2_000_000;
 
 /// Each pair of a `from` node and another `to` node has a message due at `start` and then at
 /// every period before `stop`.
@@ -58,10 +59,9 @@ impl Application for TrafficSpec {
         diagnostics.keep(key.at("name", assembly.add_group(&self.name, None)));
         let (senders, receivers) = diagnostics.or(senders.zip(receivers))?.unwrap_or_default();
         let pairs = senders.len().saturating_mul(receivers.len());
-        let rule =
-            format!("give from 1 to {} pairs of different nodes with `from`", limits::AGENTS);
+        let rule = format!("give from 1 to {} pairs of different nodes with `from`", MOST_PAIRS);
         let some = pairs > 1 || (pairs == 1 && senders != receivers);
-        key.require("to", some && pairs <= limits::AGENTS, &rule)?;
+        key.require("to", some && pairs <= MOST_PAIRS, &rule)?;
 
         let mut agents = FxHashMap::<NodeId, AgentId>::default();
         for &node in senders.iter().chain(&receivers) {

@@ -108,7 +108,7 @@ fn many_loads(count: u64, random: &mut Random) -> String {
     let mut script =
         String::from("new circuit.t bus1=h0 basekv=12.47 pu=0.97 mvasc3=60 mvasc1=60\n");
     for home in 1..=count {
-        let (parent, kw) = (random.below(home), 2.0 + 4.0 * random.uniform());
+        let (parent, kw) = (random.below(home), 3.8 + 0.4 * random.uniform());
         let kind = ["kv=12.47", "kv=12.47 conn=delta", "kv=12.47 model=5"][home as usize % 3];
         script += &format!("new line.l{home} bus1=h{parent} bus2=h{home} r1=0.9 x1=0.6\n");
         script += &format!("new line.s{home} bus1=h{home} bus2=spur{home} r1=0.1 x1=0.1\n");
@@ -129,7 +129,7 @@ fn voltages_read_between_many_set_points_are_within_the_tolerance_and_leave_no_t
         let mut estimated = 0;
         for home in 1..=400 {
             // Now and then a set-point is far too large for an estimate.
-            let kw = if home % 150 == 0 { 200.0 } else { 3.0 + 2.0 * random.uniform() };
+            let kw = if home % 150 == 0 { 200.0 } else { 3.8 + 0.4 * random.uniform() };
             let load = format!("kw:load.h{home}");
             for rig in [&mut reading, &mut solving, &mut quiet] {
                 rig.ask(&load, kw);

@@ -89,7 +89,8 @@ impl LimitSearch {
         values.dedup();
         let scan = self.sweep(scenario, runner, values)?;
         self.check_metrics(&scan)?;
-        let (mut probes, warnings) = (self.judge(&scan), scan.warnings().collect());
+        let (mut probes, mut known) = (self.judge(&scan), scan.distinct_warnings());
+        let mut warnings = Vec::from_iter(scan.warnings_of("runs of the scan"));
         let definitions = scan.definitions().clone();
         let Some(mut failing) = probes.iter().position(|probe| !probe.holds) else {
             let holds_at = probes.last().map(|probe| probe.value.clone());
@@ -103,7 +104,14 @@ impl LimitSearch {
             if (bad - good).abs() <= precision || ends.contains(&&middle) {
                 break;
             }
-            let probe = self.judge(&self.sweep(scenario, runner, vec![middle])?).remove(0);
+            let sweep = self.sweep(scenario, runner, vec![middle.clone()])?;
+            for warning in sweep.distinct_warnings() {
+                if !known.contains(&warning) {
+                    warnings.push(format!("{warning} (first at {middle})"));
+                    known.push(warning);
+                }
+            }
+            let probe = self.judge(&sweep).remove(0);
             probes.insert(failing, probe);
             failing += usize::from(probes[failing].holds);
         }

@@ -203,10 +203,17 @@ impl Sweep {
     /// The runs' warnings, each with the first run that gave it and how many did, and the
     /// metrics that were asked for in vain.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.notes.iter().cloned().chain(self.warnings.iter().map(|(warning, &(first, count))| {
-            let (first, runs) = (self.design.trial(first), self.runs.len());
-            format!("{warning} (in {count} of {runs} runs; the first: {first})")
-        }))
+        self.warnings_of("runs")
+    }
+
+    /// The same, with another word for the runs.
+    pub(super) fn warnings_of(&self, these: &'static str) -> impl Iterator<Item = String> {
+        self.notes.iter().cloned().chain(self.warnings.iter().map(
+            move |(warning, &(first, count))| {
+                let (first, runs) = (self.design.trial(first), self.runs.len());
+                format!("{warning} (in {count} of {runs} {these}; the first: {first})")
+            },
+        ))
     }
 
     /// Like [`warnings`](Self::warnings), without the runs that gave them.

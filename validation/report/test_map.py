@@ -177,6 +177,24 @@ def test_tile_search_and_details(chain, open_page):
         assert share == pytest.approx(0.75, abs=0.01), "not between b7 and b8"
 
 
+def test_a_lost_phase_is_shown(gridloom, tmp_path, open_page):
+    """The load on the first phase keeps its supply, so only a sign can show the other's loss."""
+    (tmp_path / "f.dss").write_text(
+        "new circuit.c bus1=a basekv=10\nnew line.ab bus1=a bus2=b\nnew line.bc bus1=b bus2=c\n"
+        "new load.c bus1=c kv=10 kw=100\nopen line.bc 1 2\nset voltagebases=[10]\ncalcv\n"
+    )
+    scenario = tmp_path / "open.toml"
+    scenario.write_text('duration = "1s"\ngrid.feeder = "f.dss"\nrecord.voltages = ["c"]\n')
+    with open_page(gridloom.run(scenario).folder / "report.html") as report:
+        expect(report.page.locator(".map .key")).to_contain_text("a phase without supply")
+        expect(report.page.get_by_text("Voltage of c (mean of its phases)")).to_be_visible()
+        states = {row["Name"]: row["State"] for row in rows(report, "Map")}
+        assert [name for name, it in states.items() if "a phase without supply" in it] == ["c"]
+        find(report, "load.c")
+        told = facts(report)
+        assert "a phase has no supply" in told and "line.bc, which is open in a phase" in told, told
+
+
 def test_saved_crop(chain, open_page, browser_name, tmp_path):
     with open_page(chain) as report:
         report.figure("Map").get_by_label("Network").uncheck()

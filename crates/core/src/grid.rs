@@ -245,6 +245,8 @@ pub struct Picture {
     pub open: Vec<usize>,
     /// The buses that grid-forming units carry apart from the sources, in any phase.
     pub islanded: Vec<usize>,
+    /// The buses that have a supply in some of their phases and not in others.
+    pub partly_dark: Vec<usize>,
 }
 
 /// Who sets a point.

@@ -95,7 +95,7 @@ function gridAnswerTiles(run) {
 function addRecordedTable({ charts }) {
   const row = ({ owner, name, unit, steps }) => {
     const [values, measure] = [steps.value.filter((value) => value != null), capitalised(inWords(name))];
-    const link = Object.assign(button(`${measure} of ${owner}`, () => goToFigure(measure, "as recorded")), { className: "link" });
+    const link = Object.assign(button(`${measure} of ${owner}${meanOfPhases(charts, owner, name)}`, () => goToFigure(measure, "as recorded")), { className: "link" });
     const range = values.length ? [Math.min(...values), Math.max(...values)] : [null, null];
     return [link, ...[...range, steps.value.at(-1)].map((value) => formatQuantity(value, unit))];
   };

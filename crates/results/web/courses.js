@@ -128,7 +128,9 @@ class Courses {
       });
       const measure = manyOwners || curves.length === 1 ? inWords(name) : (MEASURES.get(unit) ?? "Value");
       const subject = manyOwners ? `${capitalised(measure)}${curves.length === 1 ? ` of ${owner}` : ""}` : `${owner}: ${curves.join(", ")}`;
+      const hasMean = source === "recorded" && members.some((series) => meanOfPhases(series.run.charts, series.owner, name));
       this.timeline.add({
+        caption: hasMean ? "A bus that is named without a node has the mean of its phases." : undefined,
         title: isPlan ? `Planned and actual ${measure.toLowerCase()} of ${owner}` : source === "recorded" ? `${subject}, as recorded` : subject,
         traces,
         y: { title: (MEASURES.get(unit) ?? capitalised(measure)) + (unit ? ` (${unit})` : "") },

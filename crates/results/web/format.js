@@ -63,3 +63,10 @@ function inWords(key) {
 function capitalised(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/** What to add to the name of a recorded voltage, if it is that of a whole bus whose phases differ. */
+function meanOfPhases({ map }, owner, name) {
+  const bus = name === "voltage" ? (map?.buses.name.indexOf(owner.replace(/(^|\/)bus\./, "$1")) ?? -1) : -1;
+  const differs = (state) => state.spreads[bus] || state.partly_dark.includes(bus);
+  return bus >= 0 && map.grid_states.some(differs) ? " (mean of its phases)" : "";
+}

@@ -200,7 +200,7 @@ impl LimitMonitor {
             if let Some(extremes) = &mut self.extremes {
                 extremes.note(&self.record, &self.batch);
                 if !fits {
-                    extremes.change_layout(&self.batch.probes, state, solution);
+                    extremes.change_layout(&self.batch.probes, state, solution, phases);
                 }
             }
             self.batch.states.clear();
@@ -282,9 +282,14 @@ impl LimitMonitor {
 
     /// From now on keeps what [`found_at`](Self::found_at) and
     /// [`extreme_state`](Self::extreme_state) give. Gives the last solve's instant.
-    pub fn keep_findings(&mut self, state: &CircuitState, solution: &dyn Solution) -> Option<Time> {
+    pub fn keep_findings(
+        &mut self,
+        state: &CircuitState,
+        solution: &dyn Solution,
+        phases: &Phases,
+    ) -> Option<Time> {
         self.kept = Some(VecDeque::new());
-        self.extremes = Some(Box::new(Extremes::new(state, solution)));
+        self.extremes = Some(Box::new(Extremes::new(state, solution, phases)));
         self.batch.states.last().map(|state| state.0)
     }
 

@@ -13,7 +13,8 @@ impl GridModel {
         let mut picture = Picture::default();
         for (index, feeder) in self.feeders.iter().enumerate() {
             picture.voltages.extend(voltages(feeder));
-            let connections = Connections::of(feeder.equipment.state(), feeder.engine.solution());
+            let connections =
+                Connections::of(feeder.equipment.state(), feeder.engine.solution(), &feeder.phases);
             self.add_connections(&mut picture, index, &connections);
         }
         picture
@@ -55,8 +56,9 @@ impl GridModel {
 
     fn add_connections(&self, picture: &mut Picture, feeder: usize, connections: &Connections) {
         picture.open.extend(connections.open.iter().filter_map(|&id| self.device_of(feeder, id)));
-        let islanded = connections.islanded.iter();
-        picture.islanded.extend(islanded.map(|&bus| self.directory.bus_index(feeder, bus)));
+        let listed = |&bus: &usize| self.directory.bus_index(feeder, bus);
+        picture.islanded.extend(connections.islanded.iter().map(listed));
+        picture.partly_dark.extend(connections.partly_dark.iter().map(listed));
     }
 
     pub fn dynamic_units(&self) -> Vec<usize> {

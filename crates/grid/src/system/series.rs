@@ -38,9 +38,9 @@ impl ConditionSeries {
     pub fn new(feeders: &mut [Feeder]) -> Self {
         let (solves, all) = (VecDeque::new(), SegmentTree::new(feeders.len(), NOTHING));
         let mut series = ConditionSeries { solves, feeders: all };
-        let last_solves = feeders
-            .iter_mut()
-            .map(|it| it.limits.keep_findings(it.equipment.state(), it.engine.solution()));
+        let last_solves = feeders.iter_mut().map(|it| {
+            it.limits.keep_findings(it.equipment.state(), it.engine.solution(), &it.phases)
+        });
         if let Some(latest) = last_solves.max().flatten() {
             feeders.iter().enumerate().for_each(|(index, it)| series.note_solve(latest, index, it));
         }

@@ -26,10 +26,11 @@ function describeLink(view) {
 function describeVoltage({ model: { bands }, grid }, bus) {
   const range = phaseRange(grid, bus);
   if (!range?.[1]) return capitalised(voltageText(grid, bus));
-  const { side } = bands.of(grid.voltages[bus]);
+  const [{ side }, lacksPhase] = [bands.of(grid.voltages[bus]), grid.partly_dark.includes(bus)];
   const beyond = `${formatQuantity(bands.excess(grid.voltages[bus]) / STEPS_PER_PU, "pu")} ${side < 0 ? "below" : "above"} the limit`;
-  const value = range[0] < range[1] ? `${range[0].toFixed(4)} to ${formatQuantity(range[1], "pu")} over its phases` : formatQuantity(range[0], "pu");
-  return [value, side !== 0 && ", ", side !== 0 && element("b.bad", beyond)];
+  const value = range[0] < range[1] ? `${range[0].toFixed(4)} to ${formatQuantity(range[1], "pu")} over its ${lacksPhase ? "live " : ""}phases` : formatQuantity(range[0], "pu");
+  const troubles = [side !== 0 && beyond, lacksPhase && "a phase has no supply"].filter(Boolean);
+  return [value, ...troubles.flatMap((trouble) => [", ", element("b.bad", trouble)])];
 }
 
 function describeSupply(view, bus) {
@@ -41,7 +42,7 @@ function describeSupply(view, bus) {
   if (way.length === 1) return "It is the source's bus";
   const distance = ways.isInKilometres ? `${formatNumber(ways.distance[bus], 3)} km` : `${way.length - 1} branch${way.length > 2 ? "es" : ""}`;
   const through = model.buses.branch_name[ways.branch[bus]];
-  return [linkTo(view, { bus: way[1] }), through && ` through ${through}`, "; the source at ", linkTo(view, { bus: way.at(-1) }), ` is ${distance} away`];
+  return [linkTo(view, { bus: way[1] }), through && ` through ${through}`, grid.open.includes(ways.branch[bus]) && ", which is open in a phase", "; the source at ", linkTo(view, { bus: way.at(-1) }), ` is ${distance} away`];
 }
 
 function busFacts(view, bus) {
@@ -105,12 +106,14 @@ function addBusCourse(timeline, view, bus) {
   const hasTwo = ranges.some((range) => range?.[0] !== range?.[1]);
   const dots = (name, end) => ({ name, x, y: ranges.map((range) => range?.[end] || null), mode: "lines+markers", line: { shape: "hv", dash: "dot", width: 1, color: colour(end) }, marker: { color: colour(end), size: x.length > 40 ? 4 : 7, symbol: CURVE_SYMBOLS[end] }, cliponaxis: false });
   const recorded = model.run.charts.recorded.filter(({ owner, name }) => name === "voltage" && model.inGrid(owner)?.bus === bus && !model.named("device").has(owner));
-  const lines = recorded.map(({ owner, steps }, index) => timeline.steps({ ...steps, value: steps.value.map((pu) => pu || null) }, model.run.end_s, { name: `${owner}, as recorded`, color: colour(2 + index) }));
+  const lines = recorded.map(({ owner, steps }, index) => timeline.steps({ ...steps, value: steps.value.map((pu) => pu || null) }, model.run.end_s, { name: `${owner}${meanOfPhases(model.run.charts, owner, "voltage")}, as recorded`, color: colour(2 + index) }));
   const dark = model.times.filter((_, moment) => ranges[moment]?.[1] === 0);
   const outage = dark.length ? ` No supply at ${dark.length} of ${x.length}, the first at ${dark[0]}.` : "";
-  const caption = `A dot for each moment of the map; the dotted line only joins them.${outage}`;
+  const lacking = model.times.filter((_, moment) => model.gridState(moment).partly_dark.includes(bus));
+  const phase = lacking.length ? ` A phase has no supply, and no dot, at ${lacking.length} of ${x.length}, the first at ${lacking[0]}.` : "";
+  const caption = `A dot for each moment of the map; the dotted line only joins them.${outage}${phase}`;
   const note = recorded.length ? "" : `For the whole curve, add "${name}" to record.voltages.`;
-  const traces = [...lines, ...(hasTwo ? [dots("lowest phase", 0), dots("highest phase", 1)] : [dots(model.gridState(0).spreads.length ? "voltage" : "worst phase", 0)])];
+  const traces = [...lines, ...(hasTwo ? [dots(lacking.length ? "lowest live phase" : "lowest phase", 0), dots("highest phase", 1)] : [dots(model.gridState(0).spreads.length ? "voltage" : "worst phase", 0)])];
   const plot = timeline.add({ title: `Voltage at bus ${name}`, note, caption, traces, limits: model.limits, limitsName: "limits", y: { title: "Voltage (pu)" }, height: 230 });
   const goToDot = ({ points: [{ curveNumber, pointNumber }] }) => curveNumber >= lines.length && view.show({ moment: pointNumber });
   plot.drawn.then(() => plot.on("plotly_click", goToDot));

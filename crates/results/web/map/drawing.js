@@ -20,8 +20,9 @@ const DIAMOND = [[0, -1], [1, 0], [0, 1], [-1, 0]];
 const LOOKS = {
   source: asSign("source", (place, scale) => circle(place, 10 * scale), { stroke: INK, "stroke-width": 1.5 }),
   dark: asLine("no supply", { stroke: DARK_BUS, "stroke-width": 2 }),
+  partly: asSign("a phase without supply", (place, scale) => square(place, 9 * scale), { stroke: DARK_BUS, "stroke-width": 1.6 }),
   unknown: asLine("voltage not known", { stroke: UNKNOWN_BUS, "stroke-width": 2 }),
-  open: asLine("open in any phase", { stroke: "#8b96a1", "stroke-width": 2, "stroke-dasharray": "4 4" }),
+  open: asLine("open in any phase", { stroke: DARK_BUS, "stroke-width": 3, "stroke-dasharray": "4 4" }),
   island: asLine("island", { stroke: "#fff0b8", "stroke-width": 15, ...ROUND }),
   fault: asSign("fault", (place, scale) => polygon(place, BOLT, 14 * scale), { fill: "#ffd21f", stroke: INK, "stroke-width": 1.2, ...ROUND }),
   up: asSign("network node", (place, scale) => square(place, 4 * scale), { fill: "white", stroke: NETWORK_COLOUR }),
@@ -167,6 +168,7 @@ class MapDrawing {
       this.drawLines("open", this.busAt, this.grid.open.map((branch) => this.branches[branch])),
       ...(this.busesInView.length > MOST_DRAWN_SINGLY ? this.drawCells(lines, dots) : this.drawSingly(lines, dots)),
       ...this.drawTriangles(dots),
+      this.drawSigns("partly", this.grid.partly_dark.map((bus) => this.busAt[bus]), this.busesInView.length > 200 ? 0.4 : 1),
       this.drawSigns("source", buses.sources.map((bus) => this.busAt[bus]), buses.sources.length > 12 ? 0.4 : 1),
     ];
   }

@@ -24,11 +24,13 @@ function mapRows(view) {
   const { model, grid, network, moment, camera } = view;
   const { busAt, nodeAt, busesInView, nodesInView } = view.drawingFor(camera);
   const [{ buses, nodes }, islanded, down] = [model, new Set(grid.islanded), new Set(network.down_nodes)];
+  const partlyDark = new Set(grid.partly_dark);
   const start = (kind, name, [x, y]) => [kind, name, model.moments[moment], ...[x, camera.height - y].map((it) => Number((it / camera.width).toFixed(5)))];
   const ways = busesInView.length && view.supply();
   const busRow = (bus) => {
     const { side, name } = model.bands.of(grid.voltages[bus]);
-    const state = side ? (side < 0 ? "below the limit" : "above the limit") : (LOOKS[name]?.name ?? "within the limits");
+    const level = side ? (side < 0 ? "below the limit" : "above the limit") : (LOOKS[name]?.name ?? "within the limits");
+    const state = partlyDark.has(bus) && grid.voltages[bus] ? `${LOOKS.partly.name}; the others ${level}` : level;
     const feeder = islanded.has(bus) ? "island" : grid.voltages[bus] ? buses.name[ways.parent[bus]] : null;
     // A folder of format 1 has only the worst phase.
     const range = (grid.spreads.length && phaseRange(grid, bus)) || [null, null];
@@ -36,6 +38,6 @@ function mapRows(view) {
   };
   const servers = model.serversAt(moment);
   const nodeRow = (node) => [...start("node", nodes.name[node], nodeAt[node]), down.has(node) ? "offline" : "online", nodes.name[servers.get(node)], null, null, null];
-  const headings = ["Kind", "Name", "Time (s)", "x", "y", "State", "Fed or served by", "Worst phase (pu)", "Lowest phase (pu)", "Highest phase (pu)"];
+  const headings = ["Kind", "Name", "Time (s)", "x", "y", "State", "Fed or served by", "Worst phase (pu)", "Lowest live phase (pu)", "Highest live phase (pu)"];
   return [headings, ...busesInView.map(busRow), ...nodesInView.map(nodeRow)];
 }

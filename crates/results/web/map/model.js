@@ -57,11 +57,11 @@ class MapModel {
   gridState(moment) {
     const time_s = this.moments[moment];
     const extremes = this.map.extreme_states.filter((it) => it.time_s === time_s);
-    if (!extremes.length) return this.map.grid_states.findLast((it) => it.time_s <= time_s) ?? { voltages: [], spreads: [], open: [], islanded: [] };
+    if (!extremes.length) return this.map.grid_states.findLast((it) => it.time_s <= time_s) ?? { voltages: [], spreads: [], open: [], islanded: [], partly_dark: [] };
     if (this.buses.feeder[0] === this.buses.feeder.at(-1)) return extremes[0];
     const known = (list) => this.buses.name.map((_, bus) => (extremes.find((it) => it.voltages[bus] != null) ?? extremes[0])[list][bus]);
     const all = (list) => [...new Set(extremes.flatMap((it) => it[list]))];
-    return { voltages: known("voltages"), spreads: known("spreads"), open: all("open"), islanded: all("islanded"), isPartial: true };
+    return { voltages: known("voltages"), spreads: known("spreads"), open: all("open"), islanded: all("islanded"), partly_dark: all("partly_dark"), isPartial: true };
   }
 
   networkState(moment) {
@@ -109,7 +109,7 @@ class MapModel {
   }
 }
 
-/** A bus's lowest and highest phase voltage in per unit: zeros if it is dark, null if not known. */
+/** A bus's lowest and highest live phase in per unit: zeros if it is dark, null if not known. */
 function phaseRange({ voltages, spreads }, bus) {
   if (voltages[bus] == null) return null;
   const both = [voltages[bus], voltages[bus] + (spreads[bus] ?? 0)];
@@ -117,6 +117,7 @@ function phaseRange({ voltages, spreads }, bus) {
 }
 
 /** The voltage of a bus's worst phase, in words. */
-function voltageText({ voltages }, bus) {
-  return voltages[bus] == null ? "voltage not known" : voltages[bus] === 0 ? "no supply" : formatQuantity(voltages[bus] / STEPS_PER_PU, "pu");
+function voltageText({ voltages, partly_dark }, bus) {
+  if (!voltages[bus]) return voltages[bus] === 0 ? "no supply" : "voltage not known";
+  return formatQuantity(voltages[bus] / STEPS_PER_PU, "pu") + (partly_dark.includes(bus) ? ", and a phase without supply" : "");
 }

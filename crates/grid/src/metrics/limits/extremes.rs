@@ -13,18 +13,26 @@ use super::{Batch, Measure};
 use crate::circuit::ElementId;
 use crate::solver::Solution;
 use crate::state::CircuitState;
+use crate::voltage_basis::Phases;
 
-/// What is open and what is islanded, which all states of one layout share.
+/// What is open, islanded and partly dark, which all states of one layout share.
 #[derive(Default)]
 pub struct Connections {
     pub open: Vec<ElementId>,
     pub islanded: Vec<usize>,
+    pub partly_dark: Vec<usize>,
 }
 
 impl Connections {
-    pub fn of(state: &CircuitState, solution: &dyn Solution) -> Self {
+    pub fn of(state: &CircuitState, solution: &dyn Solution, phases: &Phases) -> Self {
         let open = state.circuit().element_ids().filter(|&id| state.is_out(id)).collect();
-        Connections { open, islanded: solution.islanded_buses(state) }
+        let is_partly_dark = |&bus: &usize| {
+            let own = state.nodes(bus).iter().filter(|&&node| phases.contains(bus, node));
+            let mut live = own.map(|&node| solution.energised(bus, node));
+            live.next().is_some_and(|first| live.any(|other| other != first))
+        };
+        let partly_dark = (0..state.circuit().buses.len()).filter(is_partly_dark).collect();
+        Connections { open, islanded: solution.islanded_buses(state), partly_dark }
     }
 }
 
@@ -50,8 +58,8 @@ pub struct Extremes {
 }
 
 impl Extremes {
-    pub fn new(state: &CircuitState, solution: &dyn Solution) -> Self {
-        let connections = Arc::new(Connections::of(state, solution));
+    pub fn new(state: &CircuitState, solution: &dyn Solution, phases: &Phases) -> Self {
+        let connections = Arc::new(Connections::of(state, solution, phases));
         Extremes { states: Default::default(), connections, buses: state.circuit().buses.len() }
     }
 
@@ -90,8 +98,9 @@ impl Extremes {
         probes: &Probes,
         state: &CircuitState,
         solution: &dyn Solution,
+        phases: &Phases,
     ) {
         self.resolve(probes);
-        self.connections = Arc::new(Connections::of(state, solution));
+        self.connections = Arc::new(Connections::of(state, solution, phases));
     }
 }

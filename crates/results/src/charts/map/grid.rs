@@ -48,6 +48,8 @@ pub(crate) struct GridState {
     pub open: Vec<u32>,
     /// The buses that are in an island.
     pub islanded: Vec<u32>,
+    /// The buses with a phase that has no supply, beside those that `voltages` has.
+    pub partly_dark: Vec<u32>,
 }
 
 #[derive(Debug, Default)]
@@ -112,8 +114,14 @@ impl GridLayer {
     pub fn add_state(&mut self, now: Time, picture: &Picture) {
         let state = self.state(now, picture);
         let repeats = |last: &GridState| {
-            (&last.voltages, &last.spreads, &last.open, &last.islanded)
-                == (&state.voltages, &state.spreads, &state.open, &state.islanded)
+            (&last.voltages, &last.spreads, &last.open, &last.islanded, &last.partly_dark)
+                == (
+                    &state.voltages,
+                    &state.spreads,
+                    &state.open,
+                    &state.islanded,
+                    &state.partly_dark,
+                )
         };
         if !self.states.last().is_some_and(repeats) {
             self.states.push(state);
@@ -141,6 +149,7 @@ impl GridLayer {
             spreads,
             open: picture.open.iter().flat_map(branches_of).collect(),
             islanded: picture.islanded.iter().filter_map(|&bus| self.drawn[bus]).collect(),
+            partly_dark: picture.partly_dark.iter().filter_map(|&bus| self.drawn[bus]).collect(),
         }
     }
 }

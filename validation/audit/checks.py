@@ -18,6 +18,8 @@ from validation.program import read_rows
 SERVED_PU = 0.5
 """Below this, no appliance works. It is also where OpenDSS gives up a load's own law."""
 ADDED = Law(minimum=0.7, maximum=1.3)
+DISPLACED_PU = 1.15
+"""With a phase above this in an island, an order may take a store past 1.2 pu, where it ceases."""
 DEVICE_ERROR = 1e-4
 """Of a device's nameplate power."""
 FEEDER_ERROR = 1e-5
@@ -354,6 +356,8 @@ def set_points(results: Results) -> Iterator[str]:
             able = (
                 state.charge(store) > RESERVE + 1e-6 if wanted > 0 else state.charge(store) < 0.999
             )
+            if islanded and max(state.voltages(store.beside)) > DISPLACED_PU:
+                able = able and state.power(store) != 0
             if able and (islanded or on_mains):
                 results.seen["orders to stores in islands"] += islanded
                 if abs((power := state.power(store)) - wanted) > DEVICE_ERROR * store.kw:

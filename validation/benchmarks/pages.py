@@ -24,7 +24,7 @@ SHORT_CLOSING = """## Measuring again
 
 <!-- not run: the benchmarks need the release build and an idle machine -->
 ```sh
-cargo build --release --bins --examples && pip install .
+cargo build --release --bins --example ring --example run_scenario && pip install .
 pytest validation/benchmarks --record                  # on an idle machine
 pytest validation/benchmarks/test_city.py -k week      # a subset, only printed
 ```

@@ -3,7 +3,7 @@
 Time may grow a little faster than the job, which leaves room for logarithms, and for data that
 outgrows the processor's caches.
 
-Build with `cargo build --release --bins --examples`, and install the Python package.
+Build with `cargo build --release --bins --example run_scenario`, and install the Python package.
 """
 
 import random

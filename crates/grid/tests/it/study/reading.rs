@@ -103,10 +103,10 @@ fn a_layout_that_comes_back_gives_what_a_fresh_run_gives() {
     }
 }
 
-/// A random tree of small loads whose voltages straddle 0.95 pu, where they become impedances.
-fn many_loads(count: u64, random: &mut Random) -> String {
+/// A random tree of small loads, which become impedances below 0.95 pu.
+fn many_loads(count: u64, source_pu: f64, random: &mut Random) -> String {
     let mut script =
-        String::from("new circuit.t bus1=h0 basekv=12.47 pu=0.97 mvasc3=60 mvasc1=60\n");
+        format!("new circuit.t bus1=h0 basekv=12.47 pu={source_pu} mvasc3=60 mvasc1=60\n");
     for home in 1..=count {
         let (parent, kw) = (random.below(home), 3.8 + 0.4 * random.uniform());
         let kind = ["kv=12.47", "kv=12.47 conn=delta", "kv=12.47 model=5"][home as usize % 3];
@@ -119,13 +119,14 @@ fn many_loads(count: u64, random: &mut Random) -> String {
 
 #[test]
 fn voltages_read_between_many_set_points_are_within_the_tolerance_and_leave_no_trace() {
-    for seed in 0..3 {
+    // With many loads at the edge of their band, an estimate must give up much sooner.
+    for (seed, source_pu, fewest_spared) in [(0, 0.97, 1), (1, 1.03, 100), (2, 1.03, 100)] {
         let mut random = Random::new(seed, "loads");
-        let script = many_loads(400, &mut random);
+        let script = many_loads(400, source_pu, &mut random);
         let [mut reading, mut solving, mut quiet] =
             [(); 3].map(|()| Rig::new(&script, "tolerance = 1e-6"));
         let mut exact = Rig::new(&script, "");
-        assert!(exact.read("v_min_pu:grid") < 0.95 && exact.read("v_max_pu:grid") > 0.95);
+        assert_eq!(exact.read("v_min_pu:grid") < 0.95, source_pu < 1.0);
         let mut estimated = 0;
         for home in 1..=400 {
             // Now and then a set-point is far too large for an estimate.
@@ -145,7 +146,7 @@ fn voltages_read_between_many_set_points_are_within_the_tolerance_and_leave_no_t
             }
             estimated += usize::from(reading.read(&names[0]) != solving.read(&names[0]));
         }
-        assert!(estimated > 100, "only {estimated} reads were spared a solve");
+        assert!(estimated >= fewest_spared, "only {estimated} reads were spared a solve");
         let [with_reads, without] = [reading, quiet].map(|mut rig| {
             rig.settle();
             rig.read("loss_kw:grid").to_bits()

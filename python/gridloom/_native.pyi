@@ -49,6 +49,7 @@ __all__ = [
     "drop_unused_tables",
     "fault_study",
     "main",
+    "seconds",
 ]
 __version__: str
 BUILD: str

@@ -55,7 +55,8 @@ def run(role: str, config: str, steps: int, feeder: str) -> None:
         source = world.start("Source").Source()
         if role == "network":
             network = world.start("Other", until=steps)
-            ends = network.Endpoint(name="a"), "send", network.Endpoint(name="b"), "received"
+            receiver = network.Endpoint(name="b", step_size=1)
+            ends = network.Endpoint(name="a"), "send", receiver, "received"
         elif role == "grid":
             grid = world.start("Other", until=steps, set={"grid.feeder": feeder})
             ends = grid.Device(name="load.671"), "kw", grid.Bus(name="671.1"), "v_pu"
@@ -66,7 +67,8 @@ def run(role: str, config: str, steps: int, feeder: str) -> None:
         world.connect(source, taker, ("message" if role == "network" else "kw", taken))
         world.connect(giver, source, (given, "in"), time_shifted=1, initial_data={given: 0})
         world.run(steps, print_progress=False)
-    if Source.answers != steps - 1:
+    # The shifted connection takes one tick, and an endpoint that gathers its messages another.
+    if Source.answers != steps - (2 if role == "network" else 1):
         sys.exit(f"{Source.answers} answers came in {steps} steps")
 
 

@@ -115,7 +115,8 @@ pub trait Grid: Send {
     fn release_as(&mut self, now: Time, point: PointId, by: SetBy) -> Result<Release, GridError>;
 
     /// The present value. After a change the grid is solved for it with the controls frozen.
-    /// Reading never alters the run, to the last bit.
+    /// Reading never alters the solves, to the last bit. After many reads at one instant a voltage
+    /// may be an estimate within the tolerance, whose last digits depend on those reads.
     fn read(&mut self, now: Time, point: PointId) -> Result<f64, GridError>;
 
     /// The value in the last [`solve`](Self::solve), with no solve for what has changed since. Where

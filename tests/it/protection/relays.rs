@@ -48,17 +48,40 @@ fn the_sum_goes_on_when_the_current_changes_and_starts_again_when_it_drops_out()
 #[test]
 fn an_ordered_trip_completes_and_the_shots_reset() {
     let relay = "curve = 'definite', pickup = '200A', instantaneous = '1500A', reclose = ['1s']";
-    let brief = "{ at = '1s', until = '1.07s', short_circuit.bus = 'end' }";
+    let brief = "{ at = '1s', until = '1.03s', short_circuit.bus = 'end' }";
     let later = |at| format!("{brief}, {{ at = '{at}s', short_circuit.bus = 'end' }}");
-    // The instantaneous element takes 10 ms and twice the breaker's 50, on the first shot only.
-    let first = [(1.11, "open"), (2.11, "close")];
+    // The instantaneous element takes 10 ms and the breaker 50, on the first shot only.
+    let first = [(1.06, "open"), (2.06, "close")];
     assert_actions(
         &with_relay("", relay, &later(17)),
         "relay.r",
         &[first[0], first[1], (18.05, "lockout")],
     );
-    let again = [(18.11, "open"), (19.11, "close"), (20.16, "lockout")];
+    let again = [(18.06, "open"), (19.06, "close"), (20.11, "lockout")];
     assert_actions(&with_relay("", relay, &later(18)), "relay.r", &[&first[..], &again].concat());
+}
+
+#[test]
+fn the_shots_reset_before_a_trip_that_an_order_gives() {
+    let relay = "curve = 'definite', pickup = '200A', reclose = ['1s']";
+    let trip = |at| {
+        format!("{{ at = '{at}s', set = {{ device = 'relay.r', quantity = 'trip', value = 1 }} }}")
+    };
+    let twice = |at| with_relay("", relay, &format!("{}, {}", trip(1), trip(at)));
+    let first = [(1.05, "open"), (2.05, "close")];
+    assert_actions(&twice(17), "relay.r", &[first[0], first[1], (17.05, "lockout")]);
+    assert_actions(&twice(18), "relay.r", &[first[0], first[1], (18.05, "open"), (19.05, "close")]);
+}
+
+#[test]
+fn a_current_that_passes_the_instantaneous_setting_briefly_counts_only_on_the_curve() {
+    let relay = "curve = 'iec-very', pickup = '200A', instantaneous = '4kA', breaker_time = '0s'";
+    let nearer =
+        "{ at = '1s', until = '1.009s', short_circuit = { line = 'line.main', position = 0.25 } }";
+    // 9 ms of 13.5 / 24 s at 5000 A, and the rest of 1.5 s at 2000 A.
+    let rest_s = (1.0 - 0.009 * 24.0 / 13.5) * 1.5;
+    let results = with_relay("", relay, &format!("{AT_END}, {nearer}"));
+    assert_actions(&results, "relay.r", &[(1.009 + rest_s, "lockout")]);
 }
 
 #[test]

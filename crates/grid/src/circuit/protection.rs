@@ -52,6 +52,8 @@ pub struct ProtectiveDevice {
     pub reclose_volts: Option<f64>,
     /// A wait added to every trip: the breaker's time, or a fuse's arcing.
     pub delay_s: f64,
+    /// How long an instantaneous element takes to order its trip.
+    pub instant_s: f64,
     /// How many trips go by the fast curves.
     pub fast_shots: usize,
     /// The wait before each reclosing. After the last it stays open.
@@ -77,6 +79,7 @@ impl ProtectiveDevice {
             reverse_power: None,
             reclose_volts: None,
             delay_s: 0.0,
+            instant_s: 0.01,
             fast_shots: usize::MAX,
             reclose_s: Vec::new(),
             reset_s: 15.0,

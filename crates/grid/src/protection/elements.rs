@@ -8,9 +8,6 @@ use crate::circuit::{
 };
 use crate::solver::{ROTATION, Solution, magnitude};
 
-/// An instantaneous element takes this and, as in OpenDSS, the device's delay once more.
-pub const INSTANTANEOUS_S: f64 = 0.01;
-
 /// Each element's time to order a trip; `None` unless it has picked up. A fuse's are its phases'.
 pub type OperatingTimes = SmallVec<[Option<f64>; 8]>;
 
@@ -73,19 +70,28 @@ pub fn operating_times(
     solution: &dyn Solution,
     shots: usize,
 ) -> OperatingTimes {
-    let time_s = |unit: &Overcurrent, amps: Complex64| match unit.instant_a {
-        Some(instant) if shots == 0 && magnitude(amps) >= instant => {
-            Some(INSTANTANEOUS_S + device.delay_s)
-        }
-        _ if shots < device.fast_shots => unit.fast.seconds(magnitude(amps)),
-        _ => unit.delayed.seconds(magnitude(amps)),
+    let is_instant = |unit: &Overcurrent, amps: Complex64| {
+        shots == 0 && unit.instant_a.is_some_and(|least| magnitude(amps) >= least)
+    };
+    let time_s = |unit: &Overcurrent, amps: Complex64| {
+        let curve = if shots < device.fast_shots { &unit.fast } else { &unit.delayed };
+        // As in OpenDSS, a curve does not overtake its instantaneous element.
+        let least_s = if is_instant(unit, amps) { device.instant_s } else { 0.0 };
+        curve.seconds(magnitude(amps)).map(|seconds| seconds.max(least_s))
     };
     let amps = currents(device, circuit, solution);
     let mut times: OperatingTimes = amps.iter().map(|&amps| time_s(&device.phase, amps)).collect();
     if device.kind == ProtectionKind::Fuse {
         return times;
     }
-    times.push(time_s(&device.ground, amps.iter().sum()));
+    let earth_amps = amps.iter().sum();
+    times.push(time_s(&device.ground, earth_amps));
+    // It has a timer of its own, so a current that passes it only briefly leaves the curves' sums alone.
+    if device.phase.instant_a.or(device.ground.instant_a).is_some() {
+        let has_picked_up = is_instant(&device.ground, earth_amps)
+            || amps.iter().any(|&amps| is_instant(&device.phase, amps));
+        times.push(has_picked_up.then_some(device.instant_s));
+    }
     if let Some(direction) = device.direction
         && times.iter().any(Option::is_some)
         && is_forward(device, circuit, solution) != (direction == Direction::Forward)

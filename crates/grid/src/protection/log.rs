@@ -3,7 +3,6 @@
 use gridloom_core::Time;
 use gridloom_core::grid::GridRecord;
 
-use super::elements::INSTANTANEOUS_S;
 use crate::circuit::{Overcurrent, ProtectiveDevice, TimeCurrentCurve};
 
 /// A formula is drawn at so many currents, up to so many times its pickup.
@@ -51,7 +50,7 @@ impl Log {
                 let last_a = points.last().map_or(0.0, |point| point[0]).max(2.0 * instant_a);
                 points.retain(|point| point[0] < instant_a);
                 points.extend(shape.seconds(instant_a).map(|seconds| [instant_a, seconds]));
-                points.extend([instant_a, last_a].map(|a| [a, INSTANTANEOUS_S + device.delay_s]));
+                points.extend([instant_a, last_a].map(|a| [a, device.instant_s]));
             }
             points.iter_mut().for_each(|point| point[1] += device.delay_s);
             if is_used && !points.is_empty() {

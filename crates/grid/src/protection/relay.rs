@@ -3,9 +3,7 @@
 use gridloom_core::Time;
 use smallvec::SmallVec;
 
-use super::elements::{
-    INSTANTANEOUS_S, OperatingTimes, is_forward, operating_times, voltage_range,
-};
+use super::elements::{OperatingTimes, is_forward, operating_times, voltage_range};
 use super::timer::Timer;
 use crate::circuit::{ProtectionKind, ProtectiveDevice};
 use crate::solver::Solution;
@@ -95,8 +93,7 @@ impl Relay {
         sides: &mut Vec<bool>,
     ) {
         let (circuit, times) = (state.circuit(), self.times(device, (state, solution)));
-        let instantaneous = Some(INSTANTANEOUS_S + device.delay_s);
-        sides.extend(times.iter().flat_map(|&it| [it.is_some(), it == instantaneous]));
+        sides.extend(times.iter().map(Option::is_some));
         sides.push(times.iter().any(Option::is_some) && is_forward(device, circuit, solution));
         let awaited = self.reclosing.and(device.reclose_volts);
         sides.extend(awaited.map(|volts| voltage_range(device, circuit, solution)[1] > volts));
@@ -128,13 +125,7 @@ impl Relay {
             let dead_time = span(device.reclose_s[self.shots]);
             *due = if is_back { (*due).min(now + dead_time) } else { Time::MAX };
         }
-        let is_quiet = !self.picked_up && !self.is_tripped();
-        if self.shots > 0
-            && is_quiet
-            && now - self.quiet_since >= span(device.reset_s).max(Time::TICK)
-        {
-            self.shots = 0;
-        }
+        self.reset_shots_if_quiet(now, device);
         let times = self.times(device, (state, solution));
         let was_picked_up =
             std::mem::replace(&mut self.picked_up, times.iter().any(Option::is_some));
@@ -150,6 +141,18 @@ impl Relay {
         }
     }
 
+    /// The reset has no event of its own, so whatever may begin a trip looks for it first.
+    #[inline]
+    fn reset_shots_if_quiet(&mut self, now: Time, device: &ProtectiveDevice) {
+        let is_quiet = !self.picked_up && !self.is_tripped();
+        if self.shots > 0
+            && is_quiet
+            && now - self.quiet_since >= span(device.reset_s).max(Time::TICK)
+        {
+            self.shots = 0;
+        }
+    }
+
     /// Orders the breaker open. Once ordered, it opens whatever the current does.
     pub fn order_trip(
         &mut self,
@@ -158,6 +161,7 @@ impl Relay {
         state: &CircuitState,
         is_final: bool,
     ) {
+        self.reset_shots_if_quiet(now, device);
         if !self.is_tripped() && is_in_service(device, state) {
             self.ordered = all_poles(device, state);
             self.moving.push((now + span(device.delay_s), self.ordered));

@@ -142,6 +142,8 @@ impl<const KIND: usize> Protector<KIND> {
                 .collect(),
             ..ProtectiveDevice::relay(name, monitored)
         };
+        // OpenDSS counts the breaker's time within an instantaneous element, and again after it.
+        device.instant_s += delay_s;
         match self.relay_type {
             RelayType::Current => {
                 (device.phase, device.ground) =

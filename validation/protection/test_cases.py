@@ -75,6 +75,15 @@ def test_currents(gridloom, name):
     assert worst <= 1
 
 
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("8500")])
+def test_stored_currents_are_the_peers(tmp_path, name):
+    live = in_own_process(peer.listed, peer.first_currents, scenarios.read_case(name, tmp_path))
+    for theirs, stored in zip(live, rows_of("currents", name), strict=True):
+        assert (theirs["device"], str(theirs["node"])) == (stored["device"], stored["node"])
+        for column in ("amps", "v_volts"):
+            assert float(theirs[column]) == pytest.approx(float(stored[column]), abs=2e-4)
+
+
 def assert_same_study(gridloom, script, theirs):
     ours = csv.DictReader(io.StringIO(gridloom.call("faults", script).stdout))
     ours = {(row["bus"], row["node"]): row for row in ours}

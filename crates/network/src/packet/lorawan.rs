@@ -303,7 +303,6 @@ impl Medium for Lorawan {
         ))
     }
 
-    /// A weaker gateway costs more than most backhauls, so routes take it only if they must.
     fn ports(&self) -> Port {
         self.budgets.radios.len() as Port
     }
@@ -313,7 +312,8 @@ impl Medium for Lorawan {
         self.budgets.radios[port as usize].node
     }
 
-    /// A link belongs to the device.
+    /// A link belongs to the device. A weaker gateway costs more than most backhauls, so routes take
+    /// it only if they must.
     fn links(&self, ports: &[Port], known: &Impairments, found: &mut dyn FnMut(Link, Cost)) {
         for &port in ports.iter().filter(|&&port| !self.is_gateway(port)) {
             for (rank, link) in

@@ -110,3 +110,51 @@ fn restoration_takes_the_same_steps_over_each_protocol() {
         }
     }
 }
+
+#[test]
+fn a_report_that_changes_between_two_reads_of_a_poll_waits_for_the_next() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "ring.dss",
+        "new circuit.ring basekv=12.47 bus1=sub
+         new line.a bus1=sub bus2=a switch=yes
+         new line.b bus1=sub bus2=b switch=yes
+         new line.c bus1=sub bus2=c switch=yes
+         new line.cable bus1=c bus2=c1 length=0.1
+         new line.section bus1=c1 bus2=c2 switch=yes
+         new line.tie bus1=c2 bus2=a switch=yes
+         open line.tie
+         new load.c2 bus1=c2 kv=12.47 kw=10
+         set voltagebases=[12.47]
+         calcvoltagebases",
+    );
+    let run = |at: &str| {
+        Results::of(&scratch.parse(&format!(
+            "duration = '30s'
+             grid = {{ feeder = 'ring.dss', protection = ['line.?'] }}
+             event = [{{ at = '{at}', fault = 'line.cable' }}]
+             [network]
+             node = [{{ name = 'control' }}, {{ name = 'sub' }}, {{ name = 'c1' }}, {{ name = 'c2' }}]
+             link = [
+               {{ between = ['control', 'sub'], rate = '10Mbps', delay = '50ms' }},
+               {{ between = ['control', 'c1'], rate = '10Mbps', delay = '50ms' }},
+               {{ between = ['control', 'c2'], rate = '10Mbps', delay = '50ms' }},
+             ]
+             [agents]
+             scada = [{{ name = 'scada', node = 'control', protocol = 'modbus', outstations = ['sub', 'c?'] }}]
+             restoration = [{{ name = 'r', node = 'control', scada = 'scada', switches = ['line.?', 'line.section', 'line.tie'] }}]"
+        )))
+    };
+    // The third breaker's report spans the reads that reach `sub` at 10.05 s and at 10.15 s.
+    let (between, after) = (run("10.1s"), run("10.3s"));
+    let rows = between.rows("points.csv").into_iter();
+    let own = rows.filter(|row| row["target"] == "line.c" && row["kind"] == "analogue");
+    let report = own.filter(|row| row["quantity"].starts_with("report_"));
+    let addresses = Vec::from_iter(report.map(|row| number(&row, "address")));
+    assert!(addresses.contains(&122.0) && addresses.contains(&124.0), "{addresses:?}");
+    for results in [between, after] {
+        assert_near(results.metric("/agents/r/trips/0/heard_s"), 11.15, 0.06);
+        assert_eq!(results.metric("/agents/r/switching_orders"), 2.0);
+        assert_eq!(results.metric("/agents/r/dark_kw"), 0.0);
+    }
+}

@@ -17,8 +17,9 @@ const TIMES: [&str; 8] =
     ["changed_at", "fault_at", "tripped_at", "cleared_1", "cleared_2", ORDER_HEARD, "heard", "at"];
 /// When the switch last had an order, as against any request.
 const ORDER_HEARD: &str = "order_heard";
-/// It comes last, so its change says that the rest of a report is there.
-const NUMBER: &str = "report_number";
+/// A report's number comes first and last. A report may span frames or polls, and is whole once the
+/// two agree.
+const NUMBERS: [&str; 2] = ["report_begun", "report_number"];
 /// The set-point that asks for a report.
 const REQUEST: &str = "report_request";
 /// Stands for a field that the report leaves out.
@@ -31,7 +32,8 @@ fn quantities() -> impl Iterator<Item = String> {
     let plain = FLAGS.into_iter().chain(LEVELS).map(|name| format!("report_{name}"));
     let times =
         TIMES.into_iter().flat_map(|it| ["s", "us"].map(|unit| format!("report_{it}_{unit}")));
-    plain.chain(times).chain([NUMBER.to_owned()])
+    let [first, last] = NUMBERS.map(|name| [name.to_owned()]);
+    first.into_iter().chain(plain).chain(times).chain(last)
 }
 
 /// A switch's side.
@@ -62,7 +64,8 @@ impl Uplink {
         });
         self.reports = (self.reports + 1) % EXACT_FLOATS;
         let values = flags.into_iter().chain(levels).chain(times.into_iter().flatten());
-        let values = values.chain([self.reports as f64]).map(Payload::from);
+        let number = [self.reports as f64];
+        let values = number.into_iter().chain(values).chain(number).map(Payload::from);
         Payload::Map(quantities().map(SmolStr::from).zip(values).collect())
     }
 }
@@ -72,6 +75,8 @@ pub(super) struct FrontEnd {
     controller: AgentId,
     /// In the order of [`quantities`].
     values: Vec<Point>,
+    /// The number of the last report that was passed on.
+    number: Option<f64>,
     switch: Point,
     request: Point,
     /// The time of the last order that was passed on.
@@ -91,10 +96,20 @@ impl FrontEnd {
         let values =
             quantities().map(|it| through.measurement(assembly, (name, &it), Some(switch))[0]);
         let values = Vec::from_iter(values);
-        assembly.watch_changes(values[values.len() - 1], 0);
+        for number in [values[0], values[values.len() - 1]] {
+            assembly.watch_changes(number, 0);
+        }
         let [switch, request] =
             ["closed", REQUEST].map(|it| through.command(assembly, (name, it), switch));
-        let front_end = FrontEnd { controller, values, switch, request, ordered_at: None, timeout };
+        let front_end = FrontEnd {
+            controller,
+            values,
+            number: None,
+            switch,
+            request,
+            ordered_at: None,
+            timeout,
+        };
         assembly.install(through.user, Box::new(front_end));
     }
 }
@@ -115,6 +130,10 @@ impl Agent for FrontEnd {
     fn on_watch(&mut self, ctx: &mut Context<'_>, _: u64, _: f64) -> AgentResult {
         let values = self.values.iter().map(|&point| ctx.read(point));
         let values = values.collect::<AgentResult<Vec<_>>>()?;
+        let [begun, ref values @ .., number] = values[..] else { return Ok(()) };
+        if begun != number || self.number.replace(number) == Some(number) {
+            return Ok(());
+        }
         let (flags, rest) = values.split_at(FLAGS.len());
         let (levels, times) = rest.split_at(LEVELS.len());
         let mut fields = Vec::<(SmolStr, Payload)>::new();

@@ -1,6 +1,6 @@
 //! Finding the grid's devices for an application, without searching other feeders than its own.
 
-use gridloom_core::grid::{Device, GridError};
+use gridloom_core::grid::{Device, GridError, Inventory};
 use gridloom_core::input::{Selection, unknown};
 use gridloom_core::names::is_pattern;
 use gridloom_core::{Assembly, Time};
@@ -36,6 +36,12 @@ pub(crate) fn select_devices(
     Ok(chosen.into_iter().map(|found| all[found].clone()).collect())
 }
 
+/// What comes before the names on the feeder of a bus or device: `north/`, or nothing if it is the only one.
+pub(crate) fn feeder_prefix<'a>(name: &'a str, inventory: &Inventory) -> &'a str {
+    let several = inventory.buses.last().is_some_and(|last| last.feeder > 0);
+    name.split_inclusive('/').next().filter(|_| several).unwrap_or("")
+}
+
 /// The devices that are `wanted`, on the feeders that hold any of `buses`.
 pub(crate) fn devices_near(
     assembly: &mut Assembly,
@@ -44,12 +50,11 @@ pub(crate) fn devices_near(
 ) -> Result<Vec<Device>, GridError> {
     let grid = &*assembly.grid()?;
     let inventory = grid.inventory();
-    let several = inventory.buses.last().is_some_and(|last| last.feeder > 0);
     let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
     for bus in
         buses.into_iter().map(|bus| &inventory.buses[bus]).filter(|it| seen.insert(it.feeder))
     {
-        let feeder = bus.name.split_inclusive('/').next().filter(|_| several).unwrap_or("");
+        let feeder = feeder_prefix(&bus.name, inventory);
         found.extend(grid.find_devices(&format!("{feeder}*")));
     }
     found.sort_unstable();

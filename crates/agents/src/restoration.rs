@@ -44,7 +44,7 @@ use self::site::SwitchPoints;
 use self::switch::Switch;
 use self::zones::Zones;
 use crate::Application;
-use crate::devices::select_devices;
+use crate::devices::{feeder_prefix, select_devices};
 use crate::overlay::Member;
 use crate::placing::Group;
 use crate::scada::{Through, warn_of_message_keys};
@@ -203,8 +203,8 @@ impl RestorationSpec {
             ));
         }
 
-        let feeder = switches[0].name.split_inclusive('/').next().filter(|it| !it.contains('.'));
-        let name = format!("{}/{}crew", self.name, feeder.unwrap_or(""));
+        let feeder = feeder_prefix(switches[0].name, key.at("switches", assembly.inventory())?);
+        let name = format!("{}/{feeder}crew", self.name);
         let at = Placement {
             group: Some(&self.name),
             omniscient: true,
@@ -212,7 +212,7 @@ impl RestorationSpec {
         };
         let crew = key.at("name", assembly.place(at))?;
         assembly.make_privileged(crew);
-        let grid = format!("{}grid", feeder.unwrap_or(""));
+        let grid = format!("{feeder}grid");
         let (mut remotes, mut crew_sites) = (Vec::new(), Vec::new());
         for (&Placed { name, agent, .. }, &branch) in switches.iter().zip(&branches) {
             let sites =

@@ -13,6 +13,7 @@ use num_complex::Complex64;
 
 use super::channel::{Channel, SILENCE};
 use super::{End, TeleprotectionSpec};
+use crate::devices::feeder_prefix;
 use crate::inbox::{instant, plausible, stamp};
 
 const SAMPLE: u64 = 0;
@@ -102,9 +103,8 @@ pub(super) fn install(
                  relays must face each other, and `pickup` must be above the load between them"
             )));
         }
-        let feeder = own.relay.split_inclusive('/').next().filter(|it| !it.contains('.'));
-        let hz =
-            assembly.wire(own.agent, &format!("{}grid", feeder.unwrap_or("")), "nominal_hz")?;
+        let feeder = feeder_prefix(&own.relay, assembly.inventory()?);
+        let hz = assembly.wire(own.agent, &format!("{feeder}grid"), "nominal_hz")?;
         let relay = Differential {
             peer: far.agent,
             channel: spec.channel(),

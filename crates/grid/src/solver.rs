@@ -61,7 +61,7 @@ pub use formers::rating;
 pub use inputs::{Candidate, Capabilities, Changes, Demand, Duty, Inputs};
 pub use loose::Iteration;
 pub use nominal::count_conflicts;
-pub use phasors::{ROTATION, Term, add_term, magnitude, room};
+pub use phasors::{ROTATION, Term, add_term, angle_of, at_angle, magnitude, room};
 pub use sensitivity::Jacobian;
 pub use sharing::LIMIT_SLACK;
 pub use solution::{FaultCurrent, LoadSupply, Solution, UnitStatus, Unserved, load_supply};

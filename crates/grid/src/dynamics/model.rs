@@ -2,6 +2,8 @@
 
 use num_complex::Complex64;
 
+pub(super) use crate::solver::{angle_of, at_angle};
+
 /// The equations of a three-phase machine, inverter or motor.
 ///
 /// A unit is a balanced current source beside a constant admittance. All values are in per unit of
@@ -131,18 +133,6 @@ pub struct Rest {
 #[inline]
 pub fn within(value: f64, [low, high]: [f64; 2]) -> f64 {
     value.max(low).min(high)
-}
-
-/// The phasor of length 1 at an angle.
-#[inline]
-pub fn at_angle(radians: f64) -> Complex64 {
-    let (sin, cos) = libm::sincos(radians);
-    Complex64::new(cos, sin)
-}
-
-#[inline]
-pub fn angle_of(phasor: Complex64) -> f64 {
-    libm::atan2(phasor.im, phasor.re)
 }
 
 /// The same angle, from -π to π.

@@ -8,7 +8,7 @@ use fearless_simd::Level;
 use num_complex::Complex64;
 use rustc_hash::FxHashMap;
 
-use super::phasors::{ROTATION, magnitude};
+use super::phasors::{ROTATION, angle_of, at_angle, magnitude};
 use super::sparse::{self, EARTH, Neighbours, Pattern, Reals, Slot, Sweep};
 use super::{Reuse, Solver};
 
@@ -132,15 +132,6 @@ impl Solver {
     }
 }
 
-fn angle(phasor: Complex64) -> f64 {
-    libm::atan2(phasor.im, phasor.re)
-}
-
-fn turn(radians: f64) -> Complex64 {
-    let (sin, cos) = libm::sincos(radians);
-    Complex64::new(cos, sin)
-}
-
 impl PositiveSequence {
     /// The power that leaves each bus for the network.
     fn flows(&self) -> Vec<Complex64> {
@@ -158,13 +149,13 @@ impl PositiveSequence {
         let mut watts = self.injected.clone();
         for &([a, b], [ab, ba]) in &self.branches {
             // The two entries tell a phase shift only to within half a turn, and a branch is inductive.
-            let mut shift = angle(ab / ba) / 2.0;
-            let mut series = -ab * turn(-shift);
+            let mut shift = angle_of(ab / ba) / 2.0;
+            let mut series = -ab * at_angle(-shift);
             if shift.abs() > 0.5 && series.im > 0.0 {
                 (shift, series) = (shift - std::f64::consts::PI.copysign(shift), -series);
             }
             let size = magnitude(series * self.volts[a] * self.volts[b]).copysign(-series.im);
-            let now = angle(self.volts[a]) - angle(self.volts[b]) - shift;
+            let now = angle_of(self.volts[a]) - angle_of(self.volts[b]) - shift;
             for (own, other, sign) in [(a, b, 1.0), (b, a, -1.0)] {
                 self.add(&mut jacobian, own, own, [size.into(), Complex64::ZERO]);
                 self.add(&mut jacobian, own, other, [(-size).into(), Complex64::ZERO]);
@@ -226,7 +217,7 @@ impl PositiveSequence {
         let mut largest: f64 = 0.0;
         for (pivot, volts) in self.pattern.pivots.iter().zip(&mut self.volts) {
             let [radians, share] = change.as_chunks().0[pivot.first_slot as usize];
-            *volts *= turn(radians) * (1.0 + share);
+            *volts *= at_angle(radians) * (1.0 + share);
             let size = radians.abs() + share.abs();
             largest = if size.is_finite() { largest.max(size) } else { f64::INFINITY };
         }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::inputs::{Candidate, Duty};
 use super::nominal::NominalVoltages;
-use super::phasors::magnitude;
+use super::phasors::{at_angle, magnitude};
 use super::voltage_model::DeviceModel;
 use super::wiring::{GROUND, Node, Wiring};
 use crate::circuit::{Circuit, Connection, ElementId, SQRT_3};
@@ -98,8 +98,8 @@ fn is_ring(circuit: &Circuit, (id, device): &(ElementId, DeviceModel)) -> bool {
 
 /// The voltage of a node in a balanced system, by its number.
 fn by_number(number: u16) -> Complex64 {
-    let (sin, cos) = libm::sincos((-120.0 * (f64::from(number) - 1.0)).to_radians());
-    if (1..=3).contains(&number) { Complex64::new(cos, sin) } else { Complex64::ZERO }
+    let radians = (-120.0 * (f64::from(number) - 1.0)).to_radians();
+    if (1..=3).contains(&number) { at_angle(radians) } else { Complex64::ZERO }
 }
 
 /// The group of the phases that lie along one line, counted from that of `first`.

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::extent::Extent;
-use super::phasors::magnitude;
+use super::phasors::{at_angle, magnitude};
 use super::wiring::{GROUND, Node, Wiring};
 use crate::circuit::{Circuit, Connection, ElementId, Transformer};
 use crate::state::CircuitState;
@@ -148,8 +148,7 @@ impl NominalVoltages {
         for phase in 0..phases {
             let coils = unit.windings.iter().enumerate().filter_map(|(index, winding)| {
                 let (start, end) = unit.coil_rows(index, phase);
-                let (sin, cos) = libm::sincos(winding.lag_deg.to_radians());
-                let volts = Complex64::new(cos, -sin) * unit.coil_volts(index);
+                let volts = at_angle(winding.lag_deg.to_radians()).conj() * unit.coil_volts(index);
                 Some(Coil { ends: [of_row(start)?, of_row(end)?], volts })
             });
             self.cores.push(coils.collect());

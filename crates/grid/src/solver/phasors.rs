@@ -31,6 +31,18 @@ pub fn magnitude(phasor: Complex64) -> f64 {
     phasor.norm_sqr().sqrt()
 }
 
+/// The phasor of length 1 at an angle.
+#[inline]
+pub fn at_angle(radians: f64) -> Complex64 {
+    let (sin, cos) = libm::sincos(radians);
+    Complex64::new(cos, sin)
+}
+
+#[inline]
+pub fn angle_of(phasor: Complex64) -> f64 {
+    libm::atan2(phasor.im, phasor.re)
+}
+
 /// The real and the imaginary parts of eight slots.
 #[inline(always)]
 pub fn gather<S: Simd>(simd: S, voltages: &[f64], slots: &[Slot; 8]) -> (f64x8<S>, f64x8<S>) {

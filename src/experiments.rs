@@ -9,6 +9,7 @@ mod condition;
 mod design;
 mod fingerprint;
 mod journal;
+mod labels;
 mod limit;
 mod pages;
 mod point_columns;

@@ -30,6 +30,7 @@ pub use self::diagnostics::InputError;
 pub(crate) use self::files::Files;
 pub(crate) use self::locator::Locator;
 pub use self::reference::reference_page;
+pub(crate) use self::schema::description_of;
 pub use self::schema::json_schema;
 pub use self::spec::ScenarioSpec;
 

@@ -9,10 +9,12 @@ use crate::{Comparison, InputError, StoredRun, report};
 use clap::Args;
 use serde_json::Value;
 
-use super::experiments::means_table;
+use super::experiments::{SHOWN_ROWS, means_table, shown_metrics};
 use super::report::{PageFile, names_of, prepare_for_page, save};
 use super::summary::rounded;
 use super::{Failure, print, tell};
+
+const VERDICTS: [(Verdict, &str); 2] = [(Verdict::Worse, "Worse"), (Verdict::Better, "Better")];
 
 #[derive(Args)]
 pub struct Compare {
@@ -70,7 +72,7 @@ impl Compare {
         let mut all = Sweep::side_by_side(&named)?;
         all.lead_with(&self.metrics).map_err(InputError::plain)?;
         all.warnings().for_each(|warning| tell(&format!("warning: {warning}")));
-        print(means_table(&all))?;
+        print(means_table(&all) + &sweep_verdicts(&all))?;
         save(&all.page(), &path, self.page.force)?;
         print(format!("\nThe sweeps are overlaid in {}\n", path.display()))
     }
@@ -85,15 +87,41 @@ pub fn warn(comparison: &Comparison<'_>) {
 pub fn verdicts(names: &[String], metrics: &MetricTable) -> String {
     let mut lines = Vec::new();
     for (run, name) in names.iter().enumerate().skip(1) {
-        for (verdict, word) in [(Verdict::Worse, "Worse"), (Verdict::Better, "Better")] {
+        for (verdict, word) in VERDICTS {
             let rows = metrics.rows.iter().filter(|row| row.verdicts[run] == verdict);
             let keys: Vec<_> = rows.map(|row| row.key.as_str()).collect();
             if !keys.is_empty() {
-                lines.push(aligned(&[vec![format!("{word} in {name}: {}", keys.join(", "))]]));
+                lines.push(format!("{word} in {name}: {}", keys.join(", ")));
             }
         }
     }
-    if lines.is_empty() { String::new() } else { format!("\n{}", lines.concat()) }
+    paragraph(lines)
+}
+
+/// The same for each point of the later sweeps, among the figures of the table.
+fn sweep_verdicts(all: &Sweep) -> String {
+    let (metrics, mut lines) = (shown_metrics(all), Vec::new());
+    for (verdict, word) in VERDICTS {
+        let points = all.judged(&metrics, verdict);
+        for (values, keys) in points.iter().take(SHOWN_ROWS) {
+            let Some((name, values)) = values.split_last() else { continue };
+            let at = if values.is_empty() {
+                String::new()
+            } else {
+                format!(" at {}", values.join(", "))
+            };
+            lines.push(format!("{word} in {name}{at}: {}", keys.join(", ")));
+        }
+        if points.len() > SHOWN_ROWS {
+            lines.push(format!("{word} at {} more points", points.len() - SHOWN_ROWS));
+        }
+    }
+    paragraph(lines)
+}
+
+fn paragraph(lines: Vec<String>) -> String {
+    let text: String = lines.into_iter().map(|line| aligned(&[vec![line]])).collect();
+    if text.is_empty() { text } else { format!("\n{text}") }
 }
 
 /// A row for each figure, and after each later run its change from the first.

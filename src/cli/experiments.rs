@@ -22,7 +22,7 @@ use super::{Failure, ScenarioArgs, key_and_value, print, tell};
 
 /// The terminal shows only so much of a sweep; `means.csv` has all of it.
 const SHOWN_METRICS: usize = 3;
-const SHOWN_ROWS: usize = 50;
+pub const SHOWN_ROWS: usize = 50;
 
 /// What every experiment takes.
 #[derive(Args)]
@@ -213,10 +213,7 @@ impl SweepCommand {
 
 /// The means of the metrics that were asked for, or else of those that change most.
 pub fn means_table(sweep: &Sweep) -> String {
-    let mut metrics = sweep.asked_metrics();
-    if metrics.is_empty() {
-        metrics.extend(sweep.metrics_that_vary().into_iter().take(SHOWN_METRICS).map(String::from));
-    }
+    let metrics = shown_metrics(sweep);
     let rows =
         sweep.design().points().iter().enumerate().take(SHOWN_ROWS).map(|(point, values)| {
             let means = metrics.iter().map(|metric| {
@@ -228,6 +225,15 @@ pub fn means_table(sweep: &Sweep) -> String {
     aligned(
         &[[sweep.design().keys(), &metrics].concat()].into_iter().chain(rows).collect::<Vec<_>>(),
     )
+}
+
+/// Those that were asked for, or else those that change most.
+pub fn shown_metrics(sweep: &Sweep) -> Vec<String> {
+    let mut metrics = sweep.asked_metrics();
+    if metrics.is_empty() {
+        metrics.extend(sweep.metrics_that_vary().into_iter().take(SHOWN_METRICS).map(String::from));
+    }
+    metrics
 }
 
 #[derive(Args)]

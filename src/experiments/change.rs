@@ -1,7 +1,9 @@
 //! How a sweep's metrics change from point to point, and which change most.
 
 use gridloom_core::metric::{MetricDef, Role, Worse};
-use gridloom_results::metric_table::{Verdict, is_same, relative_change};
+use gridloom_results::metric_table::{
+    Verdict, is_resolved, is_same, relative_change, solver_tolerance,
+};
 use gridloom_results::{Comparison, Status};
 use serde::Serialize;
 
@@ -81,14 +83,54 @@ impl Sweep {
         }
         let points = 0..self.design().points().len();
         let among = points.clone().filter_map(|point| self.reference(point)).count();
-        let change = |point| self.change(metric, &def, [self.reference(point)?, point], among);
+        let tolerance = self.tolerance();
+        let change =
+            |point| self.change(metric, &def, [self.reference(point)?, point], among, tolerance);
         points.map(change).collect()
     }
 
-    /// Other sweeps may measure in other ways, and their folders do not say.
+    /// The points at which some of `metrics` have this verdict by more than chance, each with its
+    /// values and those metrics.
+    pub fn judged<'a>(
+        &'a self,
+        metrics: &'a [String],
+        verdict: Verdict,
+    ) -> Vec<(&'a [String], Vec<&'a str>)> {
+        let mut points =
+            Vec::from_iter(self.design().points().iter().map(|it| (&it[..], Vec::new())));
+        for metric in metrics {
+            for (change, (_, found)) in self.changes(metric).into_iter().zip(&mut points) {
+                if change.is_some_and(|it| it.verdict == verdict && !it.may_be_chance) {
+                    found.push(metric.as_str());
+                }
+            }
+        }
+        points.retain(|(_, found)| !found.is_empty());
+        points
+    }
+
+    /// The loosest that any of its runs had.
+    fn tolerance(&self) -> f64 {
+        let key = self.design().keys().iter().position(|key| key == "grid.tolerance");
+        let varied = self.design().points().iter().filter_map(|point| point[key?].parse().ok());
+        let own = self.measuring.iter().flatten().map(|it| it.tolerance);
+        own.chain(varied).reduce(f64::max).unwrap_or(solver_tolerance(None))
+    }
+
+    /// Whether all the sweeps that it holds are known to measure a metric in the same way.
+    fn measure_alike(&self, metric: &str) -> bool {
+        let [first, others @ ..] = &self.measuring[..] else { return true };
+        others.iter().all(|other| {
+            first.as_ref().zip(other.as_ref()).is_some_and(|(first, other)| {
+                let keys = other.differences_from(first);
+                !keys.into_iter().any(|key| Comparison::is_redefined_by(metric, key))
+            })
+        })
+    }
+
     fn can_judge(&self, metric: &str) -> bool {
         let redefines = |key: &String| Comparison::is_redefined_by(metric, key);
-        self.references.is_none()
+        self.measure_alike(metric)
             && !self.may_count_floods(metric)
             && !self.design().keys().iter().any(redefines)
             && (metric.starts_with("agents.") || !self.varies("simulated_s"))
@@ -100,6 +142,7 @@ impl Sweep {
         def: &MetricDef,
         [from, point]: [usize; 2],
         among: usize,
+        tolerance: f64,
     ) -> Option<Change> {
         let values = |point| -> Option<Vec<f64>> {
             self.runs_at(point).map(|run| self.value_or_never(run, metric)).collect()
@@ -118,6 +161,9 @@ impl Sweep {
             // As many runs had no time, and the others' times may differ.
             true if has_never && own < 1.0 => return None,
             true => Verdict::Same,
+            false if !has_never && !is_resolved(metric, def, first, own, tolerance) => {
+                Verdict::Changed
+            }
             false => Verdict::of(def, first, own),
         };
         Some(Change {

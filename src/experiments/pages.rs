@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use gridloom_core::metric::MetricDef;
-use gridloom_results::metric_table::is_same;
+use gridloom_results::metric_table::{is_resolved, is_same, solver_tolerance};
 use gridloom_results::report::{self, Page};
 use serde_json::{Value, json};
 
 use super::scale::Scale;
 use super::subject::Subject;
-use super::{Limit, LimitSearch, Mean, RankBy, Ranking, Sweep};
+use super::{Limit, LimitSearch, Mean, RankBy, Ranking, Sweep, labels};
 use crate::Scenario;
 
 /// A page holds at most so much; the tables and the JSON have it all.
@@ -45,7 +45,7 @@ impl Sweep {
         let constants: Vec<_> = self.metrics().filter(|metric| !seen.contains(metric)).collect();
         let constant = |metric: &&str| {
             let value = self.value_or_never(self.complete_runs().next()?, metric)?;
-            let MetricDef { label, unit, .. } = self.definition(metric);
+            let (label, unit) = labels::of_metric(metric, &self.definition(metric));
             let value = if value.is_finite() { json!(value) } else { json!("never") };
             Some(json!({ "key": metric, "label": label, "unit": unit, "value": value }))
         };
@@ -97,16 +97,26 @@ impl RankBy {
     pub fn page(&self, scenario: &Scenario, ranking: &Ranking) -> Page {
         let (def, undisturbed) = (&ranking.definition, ranking.undisturbed);
         let base = undisturbed.or(ranking.partial_undisturbed).map_or(0.0, |it| it.mean);
+        let tolerance = solver_tolerance(scenario.table().get("grid"));
+        let (label, unit) = labels::of_metric(&self.metric, def);
         let parts = ranking.parts.iter().take(MOST_PARTS).map(|part| {
             let is_same =
                 part.change.is_some_and(|it| is_same(&self.metric, def, base, base + it.mean));
+            let is_resolved = (part.change)
+                .is_some_and(|it| is_resolved(&self.metric, def, base, base + it.mean, tolerance));
             let may_be_chance = part.change.is_some_and(|it| it.may_be_chance(ranking.parts.len()));
             let runs = part.coverage.to_string();
-            json!({ "part": part, "runs": runs, "is_same": is_same, "may_be_chance": may_be_chance })
+            json!({
+                "part": part,
+                "runs": runs,
+                "is_same": is_same,
+                "is_resolved": is_resolved,
+                "may_be_chance": may_be_chance,
+            })
         });
         report::of_rank(&json!({
             "subject": Subject::of(scenario),
-            "figure": { "key": self.metric, "label": def.label, "unit": def.unit },
+            "figure": { "key": self.metric, "label": label, "unit": unit },
             "at": self.at.to_string(),
             "until": self.until.map(|until| until.to_string()),
             "seeds": self.seeds.len(),
@@ -130,11 +140,13 @@ fn means_of(metric: &str, def: &MetricDef, means: impl Iterator<Item = Mean>) ->
         (value, (!coverage.is_whole()).then(gap))
     };
     let (means, gaps): (Vec<_>, Vec<_>) = means.map(at).unzip();
-    json!({ "key": metric, "label": def.label, "unit": def.unit, "means": means, "gaps": gaps })
+    let (label, unit) = labels::of_metric(metric, def);
+    json!({ "key": metric, "label": label, "unit": unit, "means": means, "gaps": gaps })
 }
 
 /// A key, with its values as numbers of one unit if they are such.
 fn key_of<'a>(name: &str, values: impl Iterator<Item = &'a str> + Clone) -> Value {
     let (unit, numbers) = Scale::in_one_unit(values).unzip();
-    json!({ "name": name, "unit": unit, "numbers": numbers })
+    let (label, bare_unit) = labels::of_key(name);
+    json!({ "name": name, "label": label, "bare_unit": bare_unit, "unit": unit, "numbers": numbers })
 }

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::path::Path;
 
 use gridloom_core::metric::Metrics;
-use gridloom_results::{StoredError, StoredRun};
+use gridloom_results::{Measuring, StoredError, StoredRun};
 use serde::Deserialize;
 
 use super::subject::Subject;
@@ -27,6 +27,7 @@ struct StoredSummary {
     warnings: Vec<String>,
     #[serde(default)]
     metrics: Metrics,
+    measuring: Option<Measuring>,
 }
 
 impl Sweep {
@@ -38,7 +39,14 @@ impl Sweep {
     /// The sweep in a folder, from its `summary.json` and `runs.csv`.
     pub fn open(folder: &Path) -> Result<Sweep, InputError> {
         let summary = StoredRun::read_in(folder, "summary.json").map_err(InputError::plain)?;
-        let Some(StoredSummary { keys: Some(keys), subject, figures, warnings, metrics }) = summary
+        let Some(StoredSummary {
+            keys: Some(keys),
+            subject,
+            figures,
+            warnings,
+            metrics,
+            measuring,
+        }) = summary
         else {
             return Err(InputError::plain(format!(
                 "{} holds no finished sweep; if one was stopped, the same command resumes it",
@@ -48,7 +56,7 @@ impl Sweep {
         let table = folder.join("runs.csv");
         let unreadable = |why| InputError::plain(format!("cannot read {}: {why}", table.display()));
         let mut sweep = read_runs(&table, keys).map_err(unreadable)?;
-        sweep.design.asked = figures;
+        (sweep.design.asked, sweep.measuring) = (figures, vec![measuring]);
         (sweep.subject, sweep.notes, sweep.definitions) = (subject, warnings, metrics);
         Ok(sweep)
     }
@@ -106,6 +114,7 @@ impl Sweep {
         };
         all.references = Some(points.iter().map(reference).collect());
         sweeps.iter().for_each(|(name, sweep)| all.take_in(name, sweep));
+        all.notes.extend(sweeps.iter().filter_map(|it| why_not_judged(it, &sweeps[0])));
         let mut names = vec![""; all.columns.len()];
         all.columns.iter().for_each(|(name, &column)| names[column] = name);
         let run = |index: usize, point: usize, seed: &u64| {
@@ -119,12 +128,18 @@ impl Sweep {
         Ok(all)
     }
 
+    /// How it measures, unless it holds several sweeps.
+    pub(super) fn own_measuring(&self) -> Option<&Measuring> {
+        if let [only] = &self.measuring[..] { only.as_ref() } else { None }
+    }
+
     /// Adds the metrics and the warnings of one of the compared sweeps.
     fn take_in(&mut self, name: &str, sweep: &Sweep) {
         for metric in sweep.metrics() {
             let next = self.columns.len();
             self.columns.entry(metric.to_owned()).or_insert(next);
         }
+        self.measuring.push(sweep.own_measuring().cloned());
         self.definitions.merge(sweep.definitions.clone());
         self.notes.extend(sweep.notes.iter().map(|warning| format!("{name}: {warning}")));
         let (own, shared) = (sweep.design.seeds().len(), self.design.seeds().len());
@@ -135,6 +150,21 @@ impl Sweep {
             ));
         }
     }
+}
+
+fn why_not_judged(
+    (name, own): &(&str, Sweep),
+    (first_name, first): &(&str, Sweep),
+) -> Option<String> {
+    let Some(own) = own.own_measuring() else {
+        return Some(format!(
+            "{name} does not say how it measured, so no change is judged; run that sweep again"
+        ));
+    };
+    let keys = own.differences_from(first.own_measuring()?).join(", ");
+    (name != first_name && !keys.is_empty()).then(|| {
+        format!("{name} differs from {first_name} in {keys}, so the figures that depend on that are not judged")
+    })
 }
 
 /// The table has `point`, the keys, perhaps their numbers, `seed`, `status`, `error`, and the metrics.

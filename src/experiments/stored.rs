@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::journal::Journal;
 use super::point_columns::PointColumns;
+use super::subject::measuring_of;
 use super::{Coverage, Design, Estimate, ExperimentError, Runner, Sweep};
 use crate::Scenario;
 
@@ -43,6 +44,7 @@ impl SweepFolder<'_> {
         let journal = Journal::read(self.path, &scenario, &mut study, self.code);
         let (mut journal, inputs) =
             (journal.map_err(ExperimentError::input)?, study.inputs().to_vec());
+        let measuring = measuring_of(&study);
         drop(study);
         let (earlier, is_another) = (journal.runs(), journal.has_runs_outside(&design));
         if is_another && !self.force {
@@ -64,7 +66,7 @@ impl SweepFolder<'_> {
         folder.file("summary.json", &to_json(&begun))?;
         journal.begin(&inputs)?;
         let sweep = Sweep::run_noting(&scenario, design, runner, Some(&mut journal))?;
-        let sweep = sweep.into_stored(&scenario);
+        let sweep = sweep.into_stored(&scenario, measuring);
         sweep.store(&mut folder)?;
         if sweep.status() == Status::Complete {
             journal.remove()?;
@@ -81,6 +83,7 @@ impl Sweep {
         self.store_means(store, &points)?;
         let mut summary = self.summary();
         store.file_in_parts("report.html", &self.page().parts())?;
+        summary["measuring"] = json!(self.own_measuring());
         summary["files"] = store.files().into();
         store.file("summary.json", &to_json(&summary))
     }

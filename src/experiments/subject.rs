@@ -1,9 +1,11 @@
 //! Which scenario an experiment is about.
 
+use gridloom_results::Measuring;
 use serde::{Deserialize, Serialize};
 
-use crate::Scenario;
 use crate::paths::Roots;
+use crate::run::inputs::of_file;
+use crate::{Scenario, Study};
 
 /// A longer value, such as a whole table, is only named.
 const MOST_VALUE_BYTES: usize = 60;
@@ -33,4 +35,10 @@ impl Subject {
         set.extend((changes.len() > 0).then(|| format!("{} more", changes.len())));
         Subject { scenario: Some(name.to_string_lossy().into_owned()), set }
     }
+}
+
+/// How the figures of a study are measured.
+pub(super) fn measuring_of(study: &Study) -> Option<Measuring> {
+    let scenario = toml::Table::try_from(study.spec()).ok()?;
+    Some(Measuring::new(scenario, study.inputs(), |path| of_file(path).ok()))
 }

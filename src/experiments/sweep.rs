@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gridloom_core::input::unknown;
 use gridloom_core::metric::{Absent, MetricDef, Metrics};
+use gridloom_results::Measuring;
 
 use super::journal::Journal;
-use super::subject::Subject;
+use super::subject::{Subject, measuring_of};
 use super::{Coverage, Design, Estimate, ExperimentError, Runner, Trial, TrialResult};
 use crate::{Scenario, Status};
 
@@ -32,6 +33,8 @@ pub struct Sweep {
     pub(super) subject: Subject,
     /// If it holds several sweeps side by side: for each point, the same one in the first.
     pub(super) references: Option<Vec<Option<usize>>>,
+    /// How its scenario measures, or each of the compared sweeps'. Earlier releases did not store it.
+    pub(super) measuring: Vec<Option<Measuring>>,
 }
 
 /// One metric at one point, over the seeds.
@@ -76,8 +79,8 @@ impl Sweep {
         runner: &dyn Runner,
     ) -> Result<Sweep, ExperimentError> {
         let scenario = scenario.sharing_feeders();
-        Sweep::check(&scenario, &design, runner)?;
-        Ok(Sweep::run_noting(&scenario, design, runner, None)?.into_stored(&scenario))
+        let measuring = measuring_of(&Sweep::check(&scenario, &design, runner)?);
+        Ok(Sweep::run_noting(&scenario, design, runner, None)?.into_stored(&scenario, measuring))
     }
 
     pub(super) fn without_runs(design: Design) -> Sweep {
@@ -92,12 +95,17 @@ impl Sweep {
             notes: Vec::new(),
             subject: Subject::default(),
             references: None,
+            measuring: Vec::new(),
         }
     }
 
     /// Names its scenario, and writes the paths among its points' values as results hold them.
-    pub(super) fn into_stored(mut self, scenario: &Scenario) -> Sweep {
-        self.subject = Subject::of(scenario);
+    pub(super) fn into_stored(
+        mut self,
+        scenario: &Scenario,
+        measuring: Option<Measuring>,
+    ) -> Sweep {
+        (self.subject, self.measuring) = (Subject::of(scenario), vec![measuring]);
         let unknown = self.design.asked.chunks(1).filter_map(|asked| self.select(asked).err());
         self.notes = unknown.collect();
         let mut roots = crate::paths::Roots::new(&scenario.project());

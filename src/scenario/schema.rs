@@ -115,6 +115,20 @@ pub(super) fn at(key: &Key) -> Option<&'static Value> {
     })
 }
 
+/// What the reference says of a key, given in steps as `--set` takes them.
+pub(crate) fn description_of(steps: &[&str]) -> Option<&'static str> {
+    let key = steps.iter().try_fold(&*SCHEMA, |here, step| {
+        let here = resolve(here);
+        let field = |table: &'static Value| resolve(table)["properties"].get(*step);
+        match here.get("items") {
+            // A step names an item, or else a key of every item.
+            Some(items) => field(items).or(Some(items)),
+            None => field(here).or(here.get("additionalProperties")),
+        }
+    });
+    key?["description"].as_str()
+}
+
 /// A table of the scenario.
 pub(super) struct TableType {
     /// Its dotted key.

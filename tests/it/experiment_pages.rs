@@ -82,6 +82,8 @@ fn sweeps_are_compared_point_by_point_on_the_seeds_that_they_share() {
     assert_eq!(changes[2]["difference"]["mean"], 80.0);
     assert_eq!(changes[2]["verdict"], "changed", "a longer run is not a better one");
 
+    assert!(exit.stderr.contains("b differs from a in duration, so"), "{exit:?}");
+
     sweep("--vary traffic.every=1s --out other-key");
     sweep("--vary traffic.size=10 --seed 50 --out other-seeds");
     succeed(&folder, &command("run ping.toml --out one"));
@@ -89,6 +91,68 @@ fn sweeps_are_compared_point_by_point_on_the_seeds_that_they_share() {
     assert_refused(&folder, &command("compare a other-seeds"), "no seed in common");
     assert_refused(&folder, &command("compare one a"), "a holds a sweep and one one run");
     assert_refused(&folder, &command("compare a"), "give a second sweep");
+}
+
+#[test]
+fn compared_sweeps_are_judged_where_they_measure_alike() {
+    let folder = study();
+    let sweep = |more: &str| {
+        let vary = "--seeds 2 --vary network.link.0.delay=1ms,2ms";
+        succeed(&folder, &command(&format!("sweep study.toml {vary} {more}")))
+    };
+    let compare = |sweeps: &str| {
+        let figures = "--figure messages.lost --figure grid.loss_kwh --force --out both.html";
+        let exit = folder.gridloom(&command(&format!("compare {sweeps} {figures}")));
+        let verdict = |key| figure(&folder, "both.html", key)["changes"][1]["verdict"].clone();
+        (json!([verdict("messages.lost"), verdict("grid.loss_kwh")]), exit)
+    };
+    sweep("--out whole");
+    sweep("--set network.link.0.loss=1 --out cut");
+    let (verdicts, exit) = compare("whole cut");
+    assert_eq!(verdicts[0], "worse");
+    assert!(exit.stdout.contains("Worse in cut at 2ms: messages.lost"), "{exit:?}");
+    assert!(!exit.stderr.contains("judged"), "{exit:?}");
+    assert_eq!(compare("cut whole").0[0], "better");
+
+    let feeder = text(&folder, "ieee13.dss");
+    folder.write("ieee13.dss", &format!("{feeder}\nedit load.652 kw=10\n"));
+    sweep("--set network.link.0.loss=1 --out edited");
+    let (verdicts, exit) = compare("whole edited");
+    assert_eq!(verdicts, json!(["worse", "changed"]));
+    assert!(exit.stderr.contains("edited differs from whole in grid.feeder"), "{exit:?}");
+
+    let mut summary: Value = serde_json::from_str(&text(&folder, "cut/summary.json")).unwrap();
+    summary.as_object_mut().unwrap().remove("measuring").unwrap();
+    folder.write("cut/summary.json", &summary.to_string());
+    let (verdicts, exit) = compare("whole cut");
+    assert_eq!(verdicts[0], "changed");
+    assert!(exit.stderr.contains("cut does not say how it measured"), "{exit:?}");
+}
+
+/// With no load, the lowest voltage is the source's.
+#[test]
+fn a_change_within_ten_tolerances_is_not_judged() {
+    let folder = Scratch::new();
+    folder.write("f.dss", "new circuit.c basekv=10\nset voltagebases=[10]\ncalcvoltagebases");
+    let set = "{ device = 'vsource.source', quantity = 'pu', value = 0.97 }";
+    folder.write(
+        "s.toml",
+        &format!("duration = '2s'\ngrid.feeder = 'f.dss'\nevent = [{{ set = {set} }}]"),
+    );
+    for (pu, tolerance, expected) in
+        [(0.969995, 1e-6, "changed"), (0.96998, 1e-6, "worse"), (0.9695, 1e-4, "changed")]
+    {
+        let rest = format!("s.toml --set grid.tolerance={tolerance} --force");
+        succeed(&folder, &command(&format!("run {rest} --out a")));
+        succeed(&folder, &command(&format!("run {rest} --set event.0.set.value={pu} --out b")));
+        let told = succeed(&folder, &command("compare a b --figure grid.v_min_pu"));
+        assert_eq!(told.contains("Worse in b"), expected == "worse", "{told}");
+
+        let vary = format!("--vary event.0.set.value=0.97,{pu} --seeds 1 --out s");
+        succeed(&folder, &command(&format!("sweep {rest} {vary}")));
+        let changes = &figure(&folder, "s/report.html", "grid.v_min_pu")["changes"];
+        assert_eq!(changes[1]["verdict"], expected, "{pu}");
+    }
 }
 
 #[test]

@@ -1,16 +1,19 @@
 //! Stored runs set against the first of them, and what keeps them from being comparable.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+mod measuring;
+mod setup;
 
 use gridloom_core::input::unknown;
 use gridloom_core::names::fits;
-use serde::Deserialize;
-use toml::{Table, Value};
+use toml::Value;
 
-use crate::metric_table::{MetricRow, MetricTable, Verdict};
+pub use self::measuring::Measuring;
+use self::setup::Setup;
+use crate::metric_table::{MetricRow, MetricTable, Verdict, is_resolved};
 use crate::{Status, StoredRun};
 
+/// The keys that say which time every metric covers.
+const TIME_KEYS: [&str; 2] = ["duration", "warm_up"];
 /// The keys that only say how to measure, each with the metrics that it defines.
 const MEASURING_KEYS: [(&str, &[&str]); 4] = [
     ("grid.voltage_limits", &["voltage_outside_s", "undervoltage_s", "overvoltage_s"]),
@@ -46,6 +49,7 @@ impl<'a> Comparison<'a> {
         for (run, setup) in setups.iter().enumerate() {
             comparison.check_length(run);
             comparison.check_setup(run, setup, &setups[0]);
+            comparison.check_resolution(run, setup.tolerance().max(setups[0].tolerance()));
         }
         comparison
     }
@@ -73,7 +77,7 @@ impl<'a> Comparison<'a> {
         let measures = |&(setting, metrics): &(&str, &[&str])| {
             has_part(last_part(setting)) && is_grid_metric_among(metric, metrics)
         };
-        ["duration", "warm_up"].contains(&key)
+        TIME_KEYS.contains(&key)
             || (metric.starts_with("grid.")
                 && key.starts_with("grid.")
                 && last_part(key) == "feeder")
@@ -154,6 +158,16 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    fn check_resolution(&mut self, run: usize, tolerance: f64) {
+        for row in self.metrics.rows.iter_mut().filter(|row| row.verdicts[run] != Verdict::Same) {
+            if let (Some(first), Some(own)) = (row.values[0].as_f64(), row.values[run].as_f64())
+                && !is_resolved(&row.key, &row.def, first, own, tolerance)
+            {
+                row.verdicts[run] = Verdict::Changed;
+            }
+        }
+    }
+
     fn withhold_verdicts(&mut self, run: usize, applies: impl Fn(&str) -> bool) {
         for row in self.metrics.rows.iter_mut().filter(|row| applies(&row.key)) {
             if row.verdicts[run] != Verdict::Same {
@@ -169,98 +183,4 @@ fn last_part(key: &str) -> &str {
 
 fn is_grid_metric_among(key: &str, metrics: &[&str]) -> bool {
     key.starts_with("grid.") && metrics.contains(&last_part(key))
-}
-
-/// What a run was given.
-struct Setup {
-    scenario: Value,
-    /// The names of the feeders' main files.
-    feeders: Vec<String>,
-    /// The digests of those files and of the scripts that they include, as far as they are known.
-    digests: BTreeSet<String>,
-}
-
-#[derive(Default, Deserialize)]
-struct Inputs {
-    files: Vec<Input>,
-}
-
-#[derive(Deserialize)]
-struct Input {
-    path: String,
-    digest: Option<String>,
-}
-
-impl Setup {
-    fn of(run: &StoredRun) -> Setup {
-        let scenario: Table = run.scenario.parse().unwrap_or_default();
-        let grid = scenario.get("grid").and_then(Value::as_table);
-        let several = grid.iter().filter_map(|grid| grid.get("feeders")?.as_array()).flatten();
-        let tables = grid.into_iter().chain(several.filter_map(Value::as_table));
-        let feeders: Vec<_> =
-            tables.filter_map(|table| Some(file_name(table.get("feeder")?.as_str()?))).collect();
-        let named: BTreeSet<_> = feeders.iter().collect();
-        let is_feeders = |path: &str| {
-            named.contains(&file_name(path))
-                || Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case("dss"))
-        };
-        let inputs: Inputs = run.read("inputs.json").ok().flatten().unwrap_or_default();
-        let files = inputs.files.into_iter().filter(|file| is_feeders(&file.path));
-        let digests = files.filter_map(|file| file.digest).collect();
-        Setup { scenario: Value::Table(scenario), feeders, digests }
-    }
-
-    fn value(&self, key: &str) -> Option<&Value> {
-        key.split('.').try_fold(&self.scenario, |table, part| table.get(part))
-    }
-
-    fn differences_from(&self, first: &Setup) -> Vec<String> {
-        let mut keys = Vec::new();
-        gather_differences("", Some(&self.scenario), Some(&first.scenario), &mut keys);
-        keys
-    }
-
-    /// A feeder is known by its contents, so that one that was moved or renamed is the same.
-    fn has_other_feeder_than(&self, other: &Setup) -> bool {
-        if self.digests.is_empty() || other.digests.is_empty() {
-            return self.feeders != other.feeders;
-        }
-        self.digests != other.digests || self.feeders.len() != other.feeders.len()
-    }
-}
-
-/// Adds the keys below `key` whose values differ, each with its `own` value if that is short.
-fn gather_differences(
-    key: &str,
-    own: Option<&Value>,
-    first: Option<&Value>,
-    keys: &mut Vec<String>,
-) {
-    const MOST_VALUE_BYTES: usize = 40;
-    let below = |part: &str| if key.is_empty() { part.into() } else { format!("{key}.{part}") };
-    match (own, first) {
-        _ if own == first => {}
-        (Some(Value::Table(own)), Some(Value::Table(first))) => {
-            for part in BTreeSet::from_iter(own.keys().chain(first.keys())) {
-                gather_differences(&below(part), own.get(part), first.get(part), keys);
-            }
-        }
-        (Some(Value::Array(own)), Some(Value::Array(first)))
-            if own.len() == first.len() && own.iter().all(Value::is_table) =>
-        {
-            for (index, (own, first)) in own.iter().zip(first).enumerate() {
-                gather_differences(&below(&index.to_string()), Some(own), Some(first), keys);
-            }
-        }
-        _ => {
-            // A yes or no that differs is the other one, so its key says enough.
-            let own = own.filter(|value| !value.is_bool());
-            let short = own.map(Value::to_string).filter(|it| it.len() <= MOST_VALUE_BYTES);
-            keys.push(short.map_or(key.into(), |value| format!("{key} = {value}")));
-        }
-    }
-}
-
-fn file_name(path: &str) -> String {
-    Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

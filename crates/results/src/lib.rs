@@ -26,7 +26,7 @@ pub mod summary;
 pub mod table;
 mod upgrade;
 
-pub use comparison::Comparison;
+pub use comparison::{Comparison, Measuring};
 pub use csv::write_row as csv_row;
 pub use dates::Start;
 pub use folder::{Folder, FolderError, digest};

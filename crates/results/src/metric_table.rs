@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::verdict::{Verdict, is_same, relative_change};
+pub use self::verdict::{Verdict, is_resolved, is_same, relative_change, solver_tolerance};
 use crate::summary::{Messages, Summary};
 
 /// A table of metrics ends here; `summary.json` has the rest.

@@ -14,6 +14,11 @@ const KEY_UNITS = new Map([
   ["dbm", [["dBm", 1]]],
 ]);
 
+/** For a caption: the key that each label stands for. */
+function keysCaption(keys) {
+  return keys.map(({ name, label }) => ` “${label}” is ${name}.`).join("");
+}
+
 function rising(numbers) {
   return [...new Set(numbers)].sort((a, b) => a - b);
 }
@@ -30,11 +35,11 @@ function tidy(number) {
 }
 
 /**
- * From a key whose values are `numbers`: those `values` in the unit that its `title` names, the `places`
+ * From a key whose values are `numbers`: those `values` in the unit that its column's `title` names, the `places`
  * at which they are drawn, and the `axis`. Values that were `chosen` by a user get their own ticks,
  * and perhaps a logarithmic scale, which is linear around zero if need be.
  */
-function keyAxis({ name, unit, numbers }, { chosen }) {
+function keyAxis({ name, label, bare_unit, unit, numbers }, { chosen }) {
   const largest = Math.max(...numbers.map(Math.abs));
   const units = KEY_UNITS.get(unit) ?? [["", 1]];
   const [symbol, size] = units.findLast(([, size, from = size]) => largest >= from) ?? units[0];
@@ -54,7 +59,7 @@ function keyAxis({ name, unit, numbers }, { chosen }) {
   const ticks = chosen && haveRoom && distinct.length <= MOST_OWN_TICKS ? distinct : ofDecades;
   const scale = !isLog ? "" : hasZero ? `, log scale from ${formatNumber(10 ** least)}` : ", log scale";
   const axis = {
-    title: title + scale,
+    title: withUnit(label, symbol || bare_unit) + scale,
     type: isLog && !hasZero ? "log" : "linear",
     range: [along(distinct[0]) - (span / 14 || 1), along(distinct.at(-1)) + (span / 14 || 1)],
     ...(ticks && { tickvals: ticks.map(place), ticktext: ticks.map((tick) => formatNumber(tick, 6)) }),

@@ -44,7 +44,7 @@ function addShares(parent) {
   const row = (probe, index) => [scale.values[index], tidy(100 * probe.share), probe.holds ? "yes" : "no", probe.failed_runs, probe.runs_without_figure];
   const y = { title: "Seeds in which it held (%)", range: [-5, 105] };
   const table = () => [[scale.title, y.title, "Holds", "Failed runs", "Runs without a figure"], ...probes.map(row)];
-  const caption = `${limit.condition}, with ${counted(limit.seeds, "seed")} at each value.`;
+  const caption = `${limit.condition}, with ${counted(limit.seeds, "seed")} at each value.${keysCaption([limit.key])}`;
   addChart(parent, { title: "Where the condition holds", caption, traces: traces.filter(Boolean), x: scale.axis, y, height: 280, layout: bracket(), table });
 }
 
@@ -66,7 +66,7 @@ function addReading(parent, figure) {
   const annotations = gapWords(figure, everyProbe, { places, axis, seeds, color: colour(0) });
   const row = (probe) => [scale.values[probe], ...estimateCells(figure.means[probe], figure.gaps[probe]?.partial), ...(extremes[probe] ?? [null, null])];
   const table = () => [[scale.title, ...estimateHeadings(figure.label, unit), "Lowest run", "Highest run"], ...everyProbe.map(row)];
-  const caption = `${meansCaption(seeds)}${partialCaption(figure)}${seeds > 1 ? " The condition is judged run by run." : ""}`;
+  const caption = `${meansCaption(seeds)}${partialCaption(figure)}${seeds > 1 ? " The condition is judged run by run." : ""}${keysCaption([limit.key])}`;
   const y = { title: withUnit(figure.label, unit) };
   addChart(parent, { title: figure.label, note: `${figure.key}.`, caption, traces, x: axis, y, height: 280, layout: { ...bracket(), annotations }, table });
   addGaps(parent, figure, label, "the table below");

@@ -9,17 +9,19 @@ const harmSign = ranking.lower_is_worse ? -1 : 1;
 const parts = ranking.parts.map(({ part, ...more }) => ({ ...part, ...more, estimate: part.change ?? part.partial_change }));
 
 /** A part whose runs failed or lack the figure has no verdict, though it is ranked first. */
-function verdictOf({ change, is_same, may_be_chance, coverage }) {
+function verdictOf({ change, is_same, is_resolved, may_be_chance, coverage }) {
   const moreNever = coverage.never - ranking.undisturbed_never;
   if (!change) return moreNever && !coverage.failed && !coverage.missing ? (harmSign * moreNever > 0 ? "worse" : "better") : "unknown";
   if (is_same) return "same";
   if (may_be_chance) return "chance";
+  if (!is_resolved) return "small";
   return harmSign * change.mean > 0 ? "worse" : "better";
 }
 
 function markOf(part) {
   const verdict = verdictOf(part);
-  return verdictMark(verdict) || (verdict === "chance" && element("span.mark.note", "may be chance"));
+  const doubt = { chance: "may be chance", small: "not judged" }[verdict];
+  return verdictMark(verdict) || (doubt && element("span.mark.note", doubt));
 }
 
 function describeChange(part) {
@@ -40,7 +42,7 @@ function answer(undisturbed) {
   const [worst] = parts;
   const verdict = verdictOf(worst);
   if (worst.change && !parts.some((part) => verdictOf(part) === "worse")) {
-    const beyond = parts.some((part) => verdictOf(part) === "chance") ? " by more than chance could explain" : "";
+    const beyond = parts.some((part) => verdictOf(part) === "chance") ? " by more than chance could explain" : parts.some((part) => verdictOf(part) === "small") ? " by more than the solver's error could explain" : "";
     return `No failure of one part makes “${label}” worse${beyond}. With nothing failed it is ${undisturbed}.`;
   }
   const isTie = (part) => part.runs === worst.runs && describeChange(part) === describeChange(worst);

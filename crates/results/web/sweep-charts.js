@@ -9,7 +9,11 @@ const HEAT_COLOURS = [[0, "#f4f8d8"], [0.3, "#a5dbb7"], [0.6, "#3aa4c2"], [1, "#
 
 /** Sorts a sweep's points into columns, by the first key with numbers, and into curves, by the others. */
 class SweepCharts {
-  constructor({ keys, points, summary, is_comparison }) {
+  constructor({ keys: named, points, summary, is_comparison }) {
+    // Two keys of one label are told apart by their names.
+    const sharesLabel = (key) => named.some((other) => other !== key && other.label === key.label);
+    const keys = named.map((key) => (sharesLabel(key) ? { ...key, label: key.name } : key));
+    this.keysCaption = keysCaption(keys.slice(0, is_comparison ? -1 : undefined).filter((key) => key.label !== key.name));
     Object.assign(this, { keys, points, seeds: summary.seeds, isComparison: is_comparison });
     const all = points.map((_, point) => point);
     const valuesOf = (indices, point) => indices.map((key) => points[point][key]).join(", ");
@@ -19,7 +23,9 @@ class SweepCharts {
     // In a list of points, a key has only one value for each of the first's.
     const tied = varied.filter((key) => key !== along && count(along, key) === count(along));
     const [onAxis, across] = [along == null ? [] : [along, ...tied], varied.filter((key) => key !== along && !tied.includes(key))];
-    const namesOf = (indices) => indices.map((key) => keys[key].name).join(", ");
+    // A quantity's values are shown as typed, with their own units.
+    const titleOf = ({ label, numbers, unit, bare_unit }) => withUnit(label, numbers && !unit ? bare_unit : "");
+    const namesOf = (indices) => indices.map((key) => titleOf(keys[key])).join(", ");
     const grouped = (indices) => {
       const numbers = indices.length && keys[indices[0]].numbers;
       const order = numbers ? all.toSorted((a, b) => numbers[a] - numbers[b]) : all;
@@ -71,7 +77,7 @@ class SweepCharts {
     const traces = curves.flatMap(([name, points], curve) => meanTraces(figure, points, { places, label, seeds, name, look: lookOf(curve) }));
     const words = curves.flatMap(([, points], curve) => gapWords(figure, points, { places, axis, seeds, color: colour(curve) }));
     const annotations = [...groupBy(words, (word) => word.x).values()].flatMap((stack) => stack.map((word, index) => ({ ...word, xshift: 12 * (index - (stack.length - 1) / 2) })));
-    const caption = meansCaption(seeds) + partialCaption(figure);
+    const caption = meansCaption(seeds) + partialCaption(figure) + this.keysCaption;
     addChart(parent, { ...chart, caption, traces, x: axis, y: figureAxis(figure), height: 280, legendTitle: this.curveKeys, layout: { annotations } });
   }
 
@@ -88,7 +94,7 @@ class SweepCharts {
     });
     const y = { title: this.columnKeys, labels: this.columns.map(([name]) => name) };
     const height = 70 + Math.max(110, this.columns.length * (14 + 20 * this.curves.length));
-    const caption = meansCaption(this.seeds) + partialCaption(figure);
+    const caption = meansCaption(this.seeds) + partialCaption(figure) + this.keysCaption;
     addChart(parent, { ...chart, caption, traces, x: barAxis(traces, withUnit(figure.label, figure.unit)), y, height, legendTitle: this.curveKeys, layout: { barmode: "overlay" } });
   }
 
@@ -127,7 +133,7 @@ class SweepCharts {
     addChart(parent, {
       ...chart,
       title: `${figure.title}, as a heat map`,
-      caption: `${this.seeds > 1 ? `Means of ${this.seeds} seeds` : "One seed"}, in a cell of equal size for each point.${grey}`,
+      caption: `${this.seeds > 1 ? `Means of ${this.seeds} seeds` : "One seed"}, in a cell of equal size for each point.${grey}${this.keysCaption}`,
       traces: traces.filter(Boolean),
       x: side(this.columnKeys, this.columns, 12),
       y: side(this.curveKeys, this.curves, MOST_HEAT_ROWS),

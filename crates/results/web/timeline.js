@@ -143,7 +143,7 @@ class Timeline {
 
   /** A trace of bars in one lane, each `{from_s, until_s, text}`. */
   bars(spans, lane, color) {
-    const describe = ({ text, from_s, until_s }) => `${text}, ${this.clock.moments([from_s, until_s]).join(" to ")}`;
+    const describe = ({ text, from_s, until_s }) => `${text}, ${this.clock.moments([...new Set([from_s, until_s])]).join(" to ")}`;
     return {
       x: spans.flatMap((span) => [this.scaled(span.from_s), this.scaled(span.until_s), null]),
       y: spans.flatMap(() => [lane, lane, null]),

@@ -85,9 +85,12 @@ impl MergedSpans {
 impl Spans {
     pub fn add(&mut self, now: Time, &EventRecord { kind, target, begins, .. }: &EventRecord<'_>) {
         let key = || (kind.to_owned(), target.to_owned());
+        // A rogue master gives one command, so it lasts no time unless the scenario ends it later.
+        let is_moment = kind == "inject";
         self.in_all += u64::from(begins);
         if !begins {
-            if let Some(index) = self.open.get_mut(&key()).and_then(VecDeque::pop_front) {
+            let take = if is_moment { VecDeque::pop_back } else { VecDeque::pop_front };
+            if let Some(index) = self.open.get_mut(&key()).and_then(take) {
                 self.kept[index].until_s = Some(now.secs_f64());
             } else if let Some(cover) = self.later.get_mut(kind) {
                 cover.end(now);
@@ -102,10 +105,14 @@ impl Spans {
                 kind: kind.into(),
                 target,
                 from_s: now.secs_f64(),
-                until_s: None,
+                until_s: is_moment.then(|| now.secs_f64()),
             });
         } else {
-            self.later.entry(kind.to_owned()).or_default().begin(now);
+            let cover = self.later.entry(kind.to_owned()).or_default();
+            cover.begin(now);
+            if is_moment {
+                cover.end(now);
+            }
         }
     }
 

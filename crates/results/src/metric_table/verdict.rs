@@ -7,6 +7,8 @@ use serde::Serialize;
 const ROUNDING: f64 = 1e-12;
 /// The power flow is solved to this many per unit by default.
 const SOLVER_TOLERANCE: f64 = 1e-6;
+/// Each of two runs may be off by its tolerance, and their controllers then act on those errors.
+const TOLERANCES_TO_JUDGE: f64 = 10.0;
 
 /// How a metric in one run stands to that in another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,10 +42,25 @@ impl Verdict {
 
 /// Whether two values of the metric at `key` differ by no more than its numerical error.
 pub fn is_same(key: &str, def: &MetricDef, a: f64, b: f64) -> bool {
+    is_within(key, def, [a, b], SOLVER_TOLERANCE)
+}
+
+/// Whether two values are far enough apart for one to be called better, given the looser of their
+/// runs' tolerances.
+pub fn is_resolved(key: &str, def: &MetricDef, a: f64, b: f64, tolerance: f64) -> bool {
+    !is_within(key, def, [a, b], TOLERANCES_TO_JUDGE * tolerance)
+}
+
+/// The tolerance of the power flow, from a scenario's table `grid`.
+pub fn solver_tolerance(grid: Option<&toml::Value>) -> f64 {
+    grid.and_then(|grid| grid.get("tolerance")?.as_float()).unwrap_or(SOLVER_TOLERANCE)
+}
+
+fn is_within(key: &str, def: &MetricDef, [a, b]: [f64; 2], solver_error: f64) -> bool {
     // Times and counts are exact, whoever gives them.
     let is_solved = def.unit == "pu" || (key.starts_with("grid.") && def.unit != "s");
     let size = a.abs().max(b.abs());
-    let error = if is_solved { SOLVER_TOLERANCE * size.max(1.0) } else { ROUNDING * size };
+    let error = if is_solved { solver_error * size.max(1.0) } else { ROUNDING * size };
     let are_counts = a.fract() == 0.0 && b.fract() == 0.0;
     a == b || (!are_counts && size.is_finite() && (a - b).abs() <= error)
 }

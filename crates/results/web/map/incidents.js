@@ -61,6 +61,9 @@ function locateIncidents(model) {
   return [...faults, ...events];
 }
 
-function holdsAt({ from_s, until_s }, time_s) {
+/** An incident that lasts no time is shown at the first of the map's moments that is not before it. */
+function holdsAt({ from_s, until_s }, moments, moment) {
+  const time_s = moments[moment];
+  if (until_s === from_s) return from_s <= time_s && (moment === 0 || moments[moment - 1] < from_s);
   return from_s <= time_s && time_s < (until_s ?? Infinity);
 }

@@ -67,7 +67,7 @@ class MapView {
   show({ moment = this.moment, chosen = this.chosen, reveal = false }) {
     if (moment !== this.moment) {
       const { model } = this;
-      const incidents = this.allIncidents.filter((it) => holdsAt(it, model.moments[moment]));
+      const incidents = this.allIncidents.filter((it) => holdsAt(it, model.moments, moment));
       Object.assign(this, { moment, incidents, grid: model.gridState(moment), network: model.networkState(moment) });
     }
     this.chosen = chosen?.branch == null ? chosen : { bus: this.fartherEnd(chosen.branch) };

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-import pytest
 from playwright.sync_api import (
     Browser,
     ConsoleMessage,
@@ -45,8 +44,6 @@ CATCH_FILE = """() => {
     HTMLAnchorElement.prototype.click = () => {};
   }).then((bytes) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes));
 }"""
-# For a test of what a page says, which does not depend on the browser.
-in_one_browser = pytest.mark.parametrize("browser_name", ["chromium"])
 
 Opener = Callable[..., AbstractContextManager["Report"]]
 
@@ -56,12 +53,17 @@ def visible(text: str) -> str:
     return text.replace("\u2060", "")
 
 
-def launch(playwright: Playwright, name: str) -> Browser:
-    """Starts the system's own browser. Playwright drives a stock Firefox by WebDriver BiDi."""
+def program_of(name: str) -> str:
     program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     assert program, (
         f"there is no {PROGRAMS[name][0]} on PATH; install Debian's package of that name"
     )
+    return program
+
+
+def launch(playwright: Playwright, name: str) -> Browser:
+    """Starts the system's own browser. Playwright drives a stock Firefox by WebDriver BiDi."""
+    program = program_of(name)
     if name == "firefox":
         return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
     return playwright.chromium.launch(executable_path=program, args=FLAGS)

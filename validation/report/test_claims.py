@@ -7,10 +7,8 @@ from pathlib import Path
 import pytest
 
 from validation.program import EXAMPLES, Gridloom
-from validation.report.browser import Report, in_one_browser
+from validation.report.browser import Report
 from validation.report.charts import tiles
-
-pytestmark = in_one_browser
 
 ATTACK = EXAMPLES / "voltage-attack"
 CASCADE = EXAMPLES / "outage-cascade"
@@ -88,6 +86,22 @@ def test_many_events(gridloom, open_page):
         plot = report.figure("Messages sent").locator(".plot")
         end = plot.evaluate("plot => Math.max(...plot.layout.shapes.map((it) => it.x1))")
         assert abs(end * 60 - 2500) < 1e-6, f"the shading ends at {end} min"
+
+
+def test_a_rogue_command_lasts_no_time(gridloom, open_page):
+    inject = 'from = "laptop", scada = "scada", target = "line.to4", quantity = "closed", value = 0'
+    events = f'event=[{{ at = "20s", inject = {{ {inject} }} }}, '
+    events += f'{{ at = "40s", until = "50s", inject = {{ {inject} }} }}]'
+    more = ["--set", "duration=100s", "--set", events]
+    out = gridloom.run(EXAMPLES / "scada/normal.toml", *more).folder
+    with open_page(out / "report.html") as report:
+        shapes = report.figure("Messages sent").locator(".plot").evaluate("it => it.layout.shapes")
+        assert [(it["x0"], it["x1"]) for it in shapes if it["type"] == "rect"] == [
+            (20, 20),
+            (40, 50),
+        ]
+        report.map_at(1)
+        assert "rogue" not in report.drawn(), "the rogue master stays on the map"
 
 
 @pytest.mark.parametrize(

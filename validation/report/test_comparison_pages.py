@@ -5,7 +5,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from validation.program import EXAMPLES, Gridloom, Results
-from validation.report.browser import in_one_browser
 from validation.report.charts import PING, answer, saved_rows, tiles, traces
 
 
@@ -50,7 +49,6 @@ def test_agreement_has_a_tile_and_a_long_row_leaves_room(gridloom, open_page):
         assert table.evaluate("it => it.scrollWidth <= it.clientWidth"), "a run is out of sight"
 
 
-@in_one_browser
 def test_the_saving_leads_even_if_it_is_the_same(gridloom, open_page):
     scenario = EXAMPLES / "demand-response/ieee13-ideal.toml"
     runs = [gridloom.run(scenario, "--set", "duration=20s") for _ in range(2)]

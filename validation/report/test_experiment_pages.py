@@ -10,7 +10,6 @@ import pytest
 from scipy import stats
 
 from validation.program import EXAMPLES, Gridloom, read_rows
-from validation.report.browser import in_one_browser
 from validation.report.charts import (
     PING,
     answer,
@@ -54,6 +53,16 @@ class Gambler(gridloom.Agent):
         if not (self.trouble == "stalls" or is_unlucky and self.trouble == "lacks"):
             ctx.report("done_s", self.size + ctx.random.random())
 """
+SHEDDER = """
+import gridloom
+
+class Shedder(gridloom.Agent):
+    def __init__(self, limit_kw):
+        self.limit_kw = limit_kw
+
+    def on_start(self, ctx):
+        ctx.report("load_shed_kwh", 100 - self.limit_kw)
+"""
 
 
 def swept(gridloom: Gridloom, scenario: str | Path, *options: str) -> Path:
@@ -84,7 +93,10 @@ def test_a_sweep_leads_with_its_answer_on_a_true_axis(gridloom, open_page):
         # From 0 to 10 ms is as far as a decade, and from 100 ms to 10 s there are two.
         assert steps(centres(report, "Saving")) == pytest.approx([1, 1, 2], abs=0.02)
         saved = set(report.saved_svg("Saving").splitlines())
-        assert {"Saving", "Saving (%)", "network.ideal.delay (s), log scale from 0.01"} <= saved
+        assert {"Saving", "Saving (%)", "Ideal network delay (s), log scale from 0.01"} <= saved
+        assert "“Ideal network delay” is network.ideal.delay." in " ".join(
+            report.saved_svg("Saving").split()
+        )
         assert [row[0] for row in saved_rows(report, "Saving")[1:]] == ["0.1", "0", "10", "0.01"]
 
         constants = report.page.locator("details", has_text="gives alike").text_content() or ""
@@ -93,6 +105,8 @@ def test_a_sweep_leads_with_its_answer_on_a_true_axis(gridloom, open_page):
         row.get_by_role("button", name="Draw").click()
         added = "Longest delay, flow demand_response.reply"
         assert "Longest delay (ms)" in report.saved_svg(added)
+        files = report.page.evaluate("[...figureFiles.keys()]")
+        assert len(files) == 2 * len(titles(report)), "two figures share a file's name"
 
 
 def test_seeds_that_fail_or_lack_the_figure(gridloom, open_page):
@@ -116,6 +130,8 @@ def test_seeds_that_fail_or_lack_the_figure(gridloom, open_page):
         assert f"{2 * rest} runs failed" in report.page.locator(".warning").first.inner_text()
         assert answer(report).startswith("Done at: never in 8 of 8 runs at trouble stalls")
         assert "At 6 points not every run gives it" in answer(report)
+        constants = report.page.locator("details", has_text="gives alike").text_content() or ""
+        assert "simulated_s" in constants, "a failed run makes a constant vary"
         told = report.page.locator(".gap").all_inner_texts()
         assert f"trouble fails, size 10: given by {given} of 8 runs; {rest} failed." in told
         assert f"trouble lacks, size 20: given by {given} of 8 runs; {rest} never." in told
@@ -151,7 +167,19 @@ def test_many_curves_keep_their_room_and_their_legend(gridloom, open_page):
         assert set(names) <= set(report.saved_svg(title).splitlines())
 
 
-@in_one_browser
+def test_saved_axes_have_words_and_units(gridloom, open_page):
+    gridloom.write("shedder.py", SHEDDER)
+    agent = 'name = "s", class = "shedder:Shedder", node = "a", args = { limit_kw = 0 }'
+    file = gridloom.write("shed.toml", f'duration = "1s"\nagents.python = [{{ {agent} }}]')
+    vary = {"network.ideal.loss": [0, 0.5], "agents.python.s.args.limit_kw": [10, 20]}
+    out = gridloom.folder / "shed"
+    package.sweep(package.Scenario.load(file), vary, seeds=1, out=out, workers=1)
+    with open_page(out / "report.html") as report:
+        for title in ("Load shed", "Load shed, as a heat map"):
+            saved = set(report.saved_svg(title).splitlines())
+            assert {"Ideal network loss (probability)", "Limit (kW)", "Load shed (kWh)"} <= saved
+
+
 def test_words_get_bars(gridloom, open_page):
     vary = ["--vary", "traffic.1.from=b,idle"]
     with open_page(swept(gridloom, STAR, *vary, *LONGEST)) as report:
@@ -161,13 +189,11 @@ def test_words_get_bars(gridloom, open_page):
         assert not plot(report, "Longest delay").locator(".js-line").count(), "words are joined"
 
 
-@in_one_browser
 def test_a_sweep_over_seeds_alone_gives_its_mean(gridloom, open_page):
     with open_page(swept(gridloom, STAR, "--figure", "messages.delivered")) as report:
         assert answer(report) == "Messages delivered is 30."
 
 
-@in_one_browser
 def test_sweeps_are_overlaid_on_even_steps(gridloom, open_page):
     vary = ["--vary", "network.link.1.delay=10ms,20ms,50ms", *LONGEST]
     pages = [swept(gridloom, STAR, *vary, *it) for it in ([], ["--set", "traffic.1.size=1046"])]
@@ -179,13 +205,14 @@ def test_sweeps_are_overlaid_on_even_steps(gridloom, open_page):
         assert curves[large.name] == pytest.approx([11.1, 21.1, 51.1])
         assert steps(centres(report, "Longest delay")[:3]) == pytest.approx([1, 3], abs=0.02)
         assert "a change of +1 ms" in tiles(report)[0]
+        assert tiles(report)[0].endswith("worse")
 
 
-def test_limit(gridloom, open_page, browser_name):
+def test_limit(gridloom, open_page):
     """The last message is sent at 9 s, so it is late from a delay of 700 ms."""
     scenario = gridloom.write("late.toml", f'duration = "9700ms"\n{PING}')
     ends = ["--key", "network.ideal.delay", "--from", "0ms", "--to", "1024ms", "--precision", "1ms"]
-    page = gridloom.folder / f"limit-{browser_name}.html"
+    page = gridloom.folder / "limit.html"
     gridloom.call("limit", scenario, *ends, "--holds", "messages.delivered>=10", "--out", page)
     with open_page(page) as report:
         assert answer(report).endswith("as far as network.ideal.delay = 699ms, and fails at 700ms.")
@@ -197,9 +224,9 @@ def test_limit(gridloom, open_page, browser_name):
         assert {(float(row[0]) < 0.7, row[1]) for row in rows} == {(True, "10"), (False, "9")}
 
 
-def test_rank_from_python(gridloom, open_page, browser_name):
+def test_rank_from_python(gridloom, open_page):
     scenario = package.Scenario.load(gridloom.write("star.toml", STAR))
-    page = gridloom.folder / f"rank-{browser_name}.html"
+    page = gridloom.folder / "rank.html"
     package.rank(scenario, "messages.delivered", only="nodes", seeds=2).save_report(page)
     with open_page(page) as report:
         assert answer(report) == (
@@ -213,7 +240,6 @@ def test_rank_from_python(gridloom, open_page, browser_name):
         assert saved_rows(report, title)[-1][:3] == ["idle", "node", "0"]
 
 
-@in_one_browser
 def test_rank_where_a_failure_leaves_no_figure(gridloom, open_page):
     ask = ["--figure", "messages.delay_ms.max", "--only", "nodes", "--seeds", "2"]
     gridloom.call("rank", gridloom.write("star.toml", STAR), *ask)

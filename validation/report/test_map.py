@@ -1,8 +1,4 @@
-"""The map as a tool, on a feeder whose voltages are known by arithmetic.
-
-Ten lines of 1 km and 1 ohm lead from b0 to a load at b10. At 1234 s, for one second, that load is
-90 ohm, so bus k has 1 - k / 100 pu. Otherwise it is 225 ohm, and b10 has 225 / 235 = 0.9574 pu.
-"""
+"""The map as a tool, on the feeder of `chain.py`."""
 
 import csv
 import io
@@ -18,21 +14,11 @@ import pytest
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 
-from validation.program import EXAMPLES, ROOT, Gridloom
-from validation.report.browser import Report, in_one_browser
+from validation.program import EXAMPLES, ROOT
+from validation.report.browser import Report
+from validation.report.charts import PING, tiles
+from validation.report.phone import Place
 
-SCENARIO = """
-duration = "1h"
-grid.feeder = "chain.dss"
-network.layout = [{ technology = "lte" }]
-traffic = [{ name = "readings", from = "b10", to = "control", every = "10s", size = 100 }]
-event = [
-  { at = "595s", until = "895s", disconnect = "b10" },
-  { at = "1800s", until = "1802s", jam = { near = "b10", power = "0dBm" } },
-  { at = "1800s", until = "1802s", flood = { from = "b10", to = "control", rate = "10kbps" } },
-  { at = "3000s", fault = "line.l7" },
-]
-"""
 SVG = "{http://www.w3.org/2000/svg}"
 # The middle of the box round what is drawn under a name, in the window.
 MIDDLE = """(paths) => {
@@ -70,25 +56,6 @@ TIMED = """async (action) => {
   return performance.now() - began;
 }"""
 
-Place = tuple[float, float]
-
-
-@pytest.fixture(scope="module")
-def chain(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    folder = tmp_path_factory.mktemp("chain")
-    ohm = "r1=1 r0=1 x1=1e-6 x0=1e-6 c1=0 c0=0 length=1 units=km"
-    lines = "".join(f"new line.l{k} bus1=b{k} bus2=b{k + 1} {ohm}\n" for k in range(10))
-    shape = " ".join("1" if second == 1234 else "0.4" for second in range(1, 3601))
-    (folder / "places.csv").write_text("".join(f"b{k},{1000 * k},0\n" for k in range(11)))
-    (folder / "chain.dss").write_text(
-        f"new circuit.c bus1=b0 basekv=10 r1=0 r0=0 x1=1e-6 x0=1e-6\n{lines}"
-        f"new loadshape.peak npts=3600 sinterval=1 mult=({shape})\n"
-        f"new load.works bus1=b10 kv=10 kw={1e5 / 90} pf=1 model=2 daily=peak\n"
-        "set voltagebases=[10]\ncalcvoltagebases\nbuscoords places.csv\n"
-    )
-    (folder / "chain.toml").write_text(SCENARIO)
-    return Gridloom(folder).run(folder / "chain.toml", out="chain").folder / "report.html"
-
 
 def find(report: Report, text: str) -> None:
     box = report.page.get_by_role("searchbox")
@@ -120,6 +87,11 @@ def middle(report: Report, name: str) -> Place:
 
 def rows(report: Report, title: str) -> list[dict[str, str]]:
     return list(csv.DictReader(io.StringIO(report.saved(title, "Save CSV").lstrip("\ufeff"))))
+
+
+def cut_tiles(report: Report) -> list[str]:
+    cut = "all => all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.innerText)"
+    return list(report.page.locator(".tile, .tile .value").evaluate_all(cut))
 
 
 def test_tile_search_and_details(chain, open_page):
@@ -231,50 +203,24 @@ def test_saved_crop(chain, open_page, browser_name, tmp_path):
         assert colour in [own for _, own in column], f"no line at {x} px"
 
 
-def test_phone(chain, open_page, browser_name):
+def test_narrow_screen(chain, open_page):
     with open_page(chain, on_phone=True) as report:
         page = report.page
         heights = "texts => texts.map((it) => it.getBoundingClientRect().height)"
         assert min(page.locator(".map text").evaluate_all(heights)) >= 10
-        cut = "all => all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.innerText)"
-        assert page.locator(".tile, .tile .value").evaluate_all(cut) == []
-        # In Firefox, Playwright's tap does nothing.
-        tap = page.mouse.click if browser_name == "firefox" else page.touchscreen.tap
-        tap(*middle(report, "source"))
-        expect(page.locator(".facts")).to_contain_text("Bus b0")
+        assert cut_tiles(report) == []
+        find(report, "b0")
         assert page.evaluate("document.body.scrollWidth <= innerWidth"), "wider than the window"
 
 
-@in_one_browser
-def test_swipe_and_pinch(chain, open_page):
-    """Playwright can move fingers only through Chromium's own protocol."""
-    with open_page(chain, on_phone=True) as report:
-        page = report.page
-        session = page.context.new_cdp_session(page)
-
-        def touch(*fingers: tuple[Place, Place]) -> None:
-            for step in range(7):
-                points = [
-                    {"x": a[0] + (b[0] - a[0]) * step / 6, "y": a[1] + (b[1] - a[1]) * step / 6}
-                    for a, b in fingers
-                ]
-                kind = "touchMove" if step else "touchStart"
-                session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-            session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-
-        x, y = middle(report, "source")
-        touch(((x + 50, y), (x + 40, y)), ((x + 90, y), (x + 100, y)))
-        page.wait_for_timeout(500)
-        # The fingers went from 40 px apart to 60, about a point 70 px right of the source.
-        assert middle(report, "source")[0] == pytest.approx(x + 70 - 1.5 * 70, abs=4)
-        report.figure("Map").get_by_role("button", name="Reset zoom").click()
-        x, y = middle(report, "source")
-        scrolled = page.evaluate("scrollY")
-        touch(((x + 100, y), (x + 100, y - 60)))
-        page.wait_for_function(f"scrollY > {scrolled + 20}")
+def test_a_long_number_fits_a_narrow_tile(gridloom, open_page):
+    scenario = f'duration = "30602s"\nnetwork.ideal.loss = 1\nrecord.messages = false\n{PING}'
+    out = gridloom.run(gridloom.write("many.toml", scenario)).folder
+    with open_page(out / "report.html", on_phone=True) as report:
+        assert any("30,602" in tile for tile in tiles(report)), tiles(report)
+        assert cut_tiles(report) == []
 
 
-@in_one_browser
 def test_labels_stand_by_their_own_dots(gridloom, open_page):
     scenario = EXAMPLES / "demand-response/ieee13-ideal.toml"
     out = gridloom.run(scenario, "--set", "duration=1s", out="labels").folder
@@ -301,7 +247,6 @@ def test_labels_stand_by_their_own_dots(gridloom, open_page):
         assert has_leader or 1.5 * away(*own) < min(others), f"{name} could be another's"
 
 
-@in_one_browser
 def test_own_figures_lead(chain, gridloom, open_page):
     """The summary is given an agent of a user's own, as a program's run would have it."""
     recorded = ["--set", 'record.voltages=["b10.1"]', "--set", "record.every=change"]
@@ -318,7 +263,6 @@ def test_own_figures_lead(chain, gridloom, open_page):
         assert "log at 1; at 2; and 1 more" in text, "the list"
 
 
-@in_one_browser
 def test_folder_of_format_1(gridloom, open_page):
     old = shutil.copytree(ROOT / "tests/format-1", gridloom.folder / "format-1")
     gridloom.call("report", old)
@@ -351,14 +295,7 @@ def write_tree(folder: Path, buses: int) -> Path:
     return folder / "comb.toml"
 
 
-@pytest.mark.parametrize(
-    "browser_name, buses",
-    [
-        ("chromium", 13_000),
-        pytest.param("chromium", 100_000, marks=pytest.mark.large),
-        pytest.param("firefox", 100_000, marks=pytest.mark.large),
-    ],
-)
+@pytest.mark.parametrize("buses", [13_000, pytest.param(100_000, marks=pytest.mark.large)])
 def test_many_buses(gridloom, open_page, buses: int):
     """Each time runs until the next frame has been painted, and is the best of three."""
     page = gridloom.run(write_tree(gridloom.folder, buses), out="comb").folder / "report.html"

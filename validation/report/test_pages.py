@@ -12,7 +12,7 @@ import pytest
 
 from validation import corpus
 from validation.program import EXAMPLES, PROGRAM, ROOT
-from validation.report.browser import in_one_browser, visible
+from validation.report.browser import visible
 
 CASES = ROOT / "validation/report/cases"
 MOST_BYTES = 15_000_000
@@ -57,7 +57,6 @@ def example_names() -> list[object]:
     return [pytest.param(it, marks=() if it in LEADS else pytest.mark.large) for it in names]
 
 
-@in_one_browser
 @pytest.mark.parametrize("name", example_names())
 def test_example(gridloom, open_page, name: str):
     out = gridloom.run(EXAMPLES / f"{name}.toml", out=name.replace("/", "-")).folder
@@ -65,7 +64,9 @@ def test_example(gridloom, open_page, name: str):
     with open_page(out / "report.html") as report:
         report.assert_figures("CPU time", "Memory")
         if name in LEADS:
-            assert LEADS[name].format(**summary) in report.page.locator(".answer").inner_text()
+            lead = report.page.locator(".answer").inner_text()
+            before, found, _ = lead.partition(LEADS[name].format(**summary))
+            assert found and "delivered" not in before, lead
         if name in SIGNS:
             assert SIGNS[name] <= set(report.page.get_by_role("slider").evaluate(EVER_DRAWN))
         assert "a list of" not in report.text()
@@ -137,7 +138,6 @@ def test_slider_and_zoom(gridloom, open_page):
         assert "Voltage (pu)" in svg and "Time (s)" in svg, "units in the SVG"
 
 
-@in_one_browser
 def test_baseline(gridloom, open_page):
     out = gridloom.run(CASES / "eventful.toml", "--baseline", out="with-baseline").folder
     with open_page(out / "comparison.html") as report:
@@ -146,7 +146,6 @@ def test_baseline(gridloom, open_page):
         assert legend == ["perfect network", "with-baseline"], f"the legend is {legend}"
 
 
-@in_one_browser
 def test_comparison(gridloom, open_page):
     """Runs as unlike as can be: one stored by the first release, and one with no grid."""
     old = shutil.copytree(ROOT / "tests/format-1", gridloom.folder / "format-1")
@@ -162,17 +161,17 @@ def test_comparison(gridloom, open_page):
         assert legend == ["format-1", "long", NODE], f"the legend is {legend}"
 
 
-@in_one_browser
 def test_sweep(gridloom, open_page):
     out, key = gridloom.folder / "sweep", "network.ideal.loss"
     scenario = EXAMPLES / "demand-response/ieee13-ideal.toml"
     gridloom.call("sweep", scenario, "--vary", f"{key}=0,0.5", "--seeds", "3", "--out", out)
+    (out / "report.html").unlink()
+    gridloom.call("report", out)
     with open_page(out / "report.html") as report:
         ticks = report.figure("Energy losses").locator(".xtick").all_text_contents()
         assert ticks == ["0", "0.5"], f"the values of {key} are {ticks}"
 
 
-@in_one_browser
 # IEEE 123 has no coordinates.
 @pytest.mark.parametrize("name", ["ieee8500", "ieee123"])
 def test_large_feeder(gridloom, open_page, name: str):
@@ -183,7 +182,6 @@ def test_large_feeder(gridloom, open_page, name: str):
         assert report.map_at(0) != report.map_at(1), "the slider changes nothing"
 
 
-@in_one_browser
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -201,7 +199,6 @@ def test_without_grid(gridloom, open_page, scenario: Path):
         assert (out / "report.html").stat().st_size < MOST_BYTES, "over 15 MB"
 
 
-@in_one_browser
 def test_empty(gridloom, open_page):
     (gridloom.folder / "empty.toml").write_text('duration = "1s"')
     with open_page(
@@ -210,7 +207,6 @@ def test_empty(gridloom, open_page):
         assert "No messages were sent" in report.text(), "no word of messages"
 
 
-@in_one_browser
 def test_killed(gridloom, open_page):
     out = gridloom.folder / "killed"
     endless = ["--set", "duration=10000h", "--set", "record.messages=false"]

@@ -19,13 +19,6 @@ traffic = [
 ]
 event = [{{ at = "10s", until = "20s", disconnect = "a" }}]
 """
-SWIPE = """(area) => {
-  const event = new Event("touchstart", { bubbles: true, cancelable: true });
-  const { x, y } = area.getBoundingClientRect();
-  event.touches = event.changedTouches = [{ clientX: x + 50, clientY: y + 50 }];
-  area.dispatchEvent(event);
-  return event.defaultPrevented ? "zooms" : "scrolls";
-}"""
 
 
 def page_of(gridloom: Gridloom, name: str, scenario: str) -> Path:
@@ -63,14 +56,6 @@ def test_a_chart_is_saved_as_shown(gridloom, open_page):
         is_whole = "({ layout }) => layout.xaxis.range[1] === 100 && layout.yaxis.range[1] >= 1"
         report.page.wait_for_function(is_whole, arg=chart.element_handle())
         assert chart.evaluate("plot => plot.layout.yaxis.autorange"), "its y axis stays cropped"
-
-
-def test_a_swipe_scrolls_until_zoom_is_pressed(gridloom, open_page):
-    with open_page(page_of(gridloom, "ping", f'duration = "9s"\n{PING}'), on_phone=True) as report:
-        figure = report.figure("Messages sent")
-        assert figure.locator(".nsewdrag").evaluate(SWIPE) == "scrolls"
-        figure.locator(".touch-only").dispatch_event("click")
-        assert figure.locator(".nsewdrag").evaluate(SWIPE) == "zooms"
 
 
 def test_the_command_saves_every_chart(gridloom):

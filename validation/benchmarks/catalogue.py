@@ -456,7 +456,7 @@ SECTIONS = [
         "The network, beside ns-3",
         "Both times are the whole process, and gridloom writes no report or message file; "
         '"optimised" is an estimate against [an ns-3 built for speed]'
-        "(validation/networks.md#running-ns-3-yourself). The misses are runs so short that "
+        "(validation/networks.md#how-ns-3-was-set-up). The misses are runs so short that "
         "starting decides them, or have few nodes, where ns-3 is at its cheapest.",
         [*NETWORK_CASES, LR_WPAN],
     ),

@@ -23,7 +23,8 @@ def trial_of(item: pytest.Item) -> Trial | None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if not config.option.record:
         return
-    if reason := builds.unfit_to_record():
+    # A listing of the cases records nothing.
+    if not config.option.collectonly and (reason := builds.unfit_to_record()):
         raise pytest.UsageError(f"only release builds are recorded, and {reason}")
     config.hook.pytest_deselected(items=[it for it in items if not trial_of(it)])
     items[:] = filter(trial_of, items)

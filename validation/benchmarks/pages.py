@@ -23,16 +23,17 @@ The other core was busy for most cases beside a peer.
 [Every case](speed-cases.md) has its own row."""
 SHORT_CLOSING = """## Measuring again
 
-<!-- not run: the benchmarks need the release build and an idle machine -->
+<!-- check only: the benchmarks need the release build and an idle machine -->
 ```sh
-cargo build --release --bins --example ring --example run_scenario && pip install .
+cargo build --release --bins --example ring --example run_scenario
 pytest validation/benchmarks --record                  # on an idle machine
 pytest validation/benchmarks/test_city.py -k week      # a subset, only printed
 ```
 
 `--record` replaces the figures of the cases that ran, in `validation/benchmarks/figures.json`, and
 writes both pages again. A case that misses its target is recorded, and fails. The benchmarks need
-GNU `time` and the peers of [validation](validation.md); those with mosaik need Python 3.12."""
+GNU `time` and [the peers and the Python package](development/checks.md);
+those with mosaik need Python 3.12."""
 LONG_OPENING = """# Speed, case by case
 
 [Speed](speed.md) has the method and the builds. **Bold** marks a figure that misses its target."""

@@ -7,6 +7,7 @@ greeting begins a chain that sends at every second tick.
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import mosaik
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from validation.cosima import world
 from validation.program import PROGRAM, ROOT, TIMEOUT_S
 
+PAGE = ROOT / "docs/bridges/from-cosima.md"
 BOTH_WIRINGS = pytest.mark.parametrize("has_endpoints", [False, True], ids=["model", "endpoints"])
 
 
@@ -131,4 +133,27 @@ def test_the_example_says_what_the_page_does():
     command = [sys.executable, ROOT / "python/examples/cosima_on_mosaik_3_1.py"]
     env = os.environ | {"PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"}
     said = subprocess.check_output(command, text=True, timeout=TIMEOUT_S, env=env)
-    assert said and f"\n{said}```" in (ROOT / "docs/bridges/from-cosima.md").read_text()
+    assert said and f"\n{said}```" in PAGE.read_text()
+
+
+def test_the_change_that_the_page_shows(tmp_path, monkeypatch):
+    """Its code gets the names that it has within cosima, and the page's network."""
+    change = PAGE.read_text().partition("## The change")[2]
+    code, network = (change.split(f"```{it}\n")[1].split("```")[0] for it in ("python", "toml"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(PROGRAM.parent), prepend=os.pathsep)
+
+    def start_model(its_world, inboxes):
+        (tmp_path / "network.toml").write_text(network)
+        names = {
+            "self": SimpleNamespace(_world=its_world),
+            "sim_config": its_world.sim_config,
+            "client_attribute_mapping": inboxes,
+            "scenario_config": SimpleNamespace(USE_COMMUNICATION_SIMULATION=True, SIMULATION_END=7),
+        }
+        exec(code, names)
+        return names["communication_simulator"]
+
+    outcome = world.run(tmp_path, 2, 7, start_model=start_model)
+    assert [tick for tick, _ in outcome.arrivals] == [2, 4, 6]
+    assert outcome.sent() == 3

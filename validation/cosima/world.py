@@ -5,6 +5,7 @@ They read `self.mosaik.world`, run an event loop within a step, and take no `tim
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,14 @@ class Outcome:
         return int(self.results.json("summary")["messages"]["sent"])
 
 
+def new_world() -> Any:
+    config = {name: {"python": f"{__name__}:{name}"} for name in ("Agent", "Controller")}
+    # Port 0 is any free one.
+    world = mosaik.World(config, {"addr": ("127.0.0.1", 0)}, time_resolution=0.001, cache=False)
+    world.config["addr"] = world.srv_sock.sock.getsockname()
+    return world
+
+
 def run(
     folder: Path,
     clients: int,
@@ -97,24 +106,28 @@ def run(
     orders: Any = (),
     postdates: int = 0,
     has_endpoints: bool = False,
+    start_model: Callable[[Any, dict[str, str]], Any] | None = None,
     **params: Any,
 ) -> Outcome:
-    """`client0` greets all at tick 1, and with two `openers` so does `client1` at tick 2."""
+    """`client0` greets all at tick 1, and with two `openers` so does `client1` at tick 2.
+
+    `start_model` starts the network in place of this function, given the world and the inboxes.
+    """
     folder.mkdir(exist_ok=True)
     (folder / "network.toml").write_text(f"record.report = false\n{STAR}")
     outcome, loop = Outcome(Results(folder / "results")), asyncio.new_event_loop()
-    config = {name: {"python": f"{__name__}:{name}"} for name in ("Agent", "Controller")}
-    config["Network"] = {"cmd": f"'{PROGRAM}' mosaik network --connect %(addr)s"}
-    # Port 0 is any free one.
-    world = mosaik.World(config, {"addr": ("127.0.0.1", 0)}, time_resolution=0.001, cache=False)
-    world.config["addr"] = world.srv_sock.sock.getsockname()
+    world = new_world()
+    world.sim_config["Network"] = {"cmd": f"'{PROGRAM}' mosaik network --connect %(addr)s"}
     inboxes = {f"client{i}": f"message_with_delay_for_client{i}" for i in range(clients)}
     if not has_endpoints:
         params |= {"client_attribute_mapping": inboxes, "port": 4242}
     scenario, out = str(folder / "network.toml"), str(outcome.results.folder)
     try:
-        network = world.start("Network", scenario=scenario, until=until, out=out, **params)
-        model = network.Infrastructure() if has_endpoints else network.CommunicationModel()
+        if start_model:
+            model = start_model(world, inboxes)
+        else:
+            network = world.start("Network", scenario=scenario, until=until, out=out, **params)
+            model = network.Infrastructure() if has_endpoints else network.CommunicationModel()
         for index, (client, inbox) in enumerate(inboxes.items()):
             agent = world.start(
                 "Agent",

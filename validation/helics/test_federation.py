@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from validation.helics.federation import Ended, from_page, hear, nanoseconds, order, report, send
+from validation.program import ROOT
 
 STUDY = from_page("study.toml")
 # UDP, IPv4, and Ethernet with its preamble and checksum.
@@ -262,3 +263,12 @@ def test_loopback_only(federation, core: str):
     assert federation.address in addresses, addresses
     assert all(address.startswith("127.0.0.1:") for address in addresses), addresses
     print(f"{len(addresses)} listening, all on 127.0.0.1")
+
+
+def test_the_pages_north_and_south(federation):
+    """Both networks are ideal, so the order of 1.5 s takes only the 2 ms between the runs."""
+    federation.write("orders.csv", from_page("orders.csv"))
+    base = f'extends = "{ROOT / "validation/manual/base.toml"}"\n'
+    runs = [federation.run(it, base + from_page(f"{it}.toml")) for it in ("north", "south")]
+    north, south = map(federation.completed, runs)
+    assert (actions(north), actions(south)) == ([], [(1_502_000_000, 300)])

@@ -38,7 +38,9 @@ class Block:
 
     @property
     def runs_here(self) -> bool:
-        return self.language != "rust" and not self.markers.keys() & {"not run", "run by"}
+        """A scenario that is only checked still goes to `gridloom check` in its page's folder."""
+        elsewhere = {"not run", "run by"} | ({"check only"} if self.language == "sh" else set())
+        return self.language != "rust" and not self.markers.keys() & elsewhere
 
 
 @dataclass(frozen=True)

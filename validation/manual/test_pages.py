@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from validation.manual.blocks import PAGES, blocks, saved_as
+from validation.manual.commands import is_in_script, lines_of
 from validation.manual.reader import follow
 from validation.program import ROOT
 
@@ -36,8 +37,13 @@ def pytest_generate_tests(metafunc):
 def test_page(page, tmp_path):
     follow(text(page), tmp_path)
     for block in blocks(page):
-        if not block.runs_here and "not run" not in block.markers:
-            runner = ROOT / block.markers.get("run by", "src/manual.rs")
+        if block.runs_here or block.markers.keys() & {"not run", "check only"}:
+            continue
+        runner = ROOT / block.markers.get("run by", "src/manual.rs")
+        if runner.parent.name == ".ci":
+            for words in lines_of(block.text):
+                assert is_in_script(words, runner), f"line {block.line}: {runner} lacks {words}"
+        else:
             assert name(page) in text(runner), f"line {block.line}: {runner} does not name the page"
 
 
@@ -57,7 +63,8 @@ def test_few_blocks_are_not_run():
 
     counts = Counter(treatment(it) for page in PAGES for it in blocks(page) if not it.hidden)
     print(", ".join(f"{count} {how}" for how, count in counts.most_common()))
-    assert counts["not run"] + counts["only checked"] <= counts.total() / 5
+    assert counts["not run"] <= 0.015 * counts.total()
+    assert counts["only checked"] <= 0.03 * counts.total()
 
 
 def test_the_python_pages_are_given_the_scenario_that_they_link_to():

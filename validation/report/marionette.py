@@ -11,14 +11,14 @@ from typing import Any
 from validation.report.browser import TIMEOUT_MS, program_of
 
 # It takes a free port on loopback, and looks up no host.
-PREFERENCES = {"marionette.port": 0, "network.dns.disabled": True}
+PREFERENCES: dict[str, int | str] = {"marionette.port": 0, "network.dns.disabled": True}
 AWAIT = """const [argument, done] = arguments;
 Promise.resolve().then(() => (%s)(argument))
   .then((value) => done({ value }), (error) => done({ error: `${error}` }));"""
 
 
 class Firefox(ExitStack):
-    def __init__(self, profile: Path, preferences: dict[str, int]) -> None:
+    def __init__(self, profile: Path, preferences: dict[str, int | str]) -> None:
         super().__init__()
         settings = (PREFERENCES | preferences).items()
         lines = [f'user_pref("{name}", {json.dumps(value)});\n' for name, value in settings]

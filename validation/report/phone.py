@@ -104,13 +104,15 @@ class FirefoxPhone(Phone):
     """Playwright has no fingers in Firefox, and those of WebDriver never scroll a page."""
 
     # On a busy machine, a slow tap must not become a long press, nor a slow script lose its say.
-    PREFERENCES = {
+    PREFERENCES: dict[str, int | str] = {
         "dom.w3c_touch_events.enabled": 1,
         "ui.primaryPointerCapabilities": 1,
         "ui.allPointerCapabilities": 1,
         "ui.click_hold_context_menus.delay": TIMEOUT_MS,
         "apz.max_tap_time": TIMEOUT_MS,
         "apz.content_response_timeout": TIMEOUT_MS,
+        # A tap on a page that still glides would only stop it.
+        "apz.fling_min_velocity_threshold": "1e9",
     }
     # The window itself cannot be as narrow as a phone.
     RESIZE = """({ width }) => {

@@ -248,3 +248,20 @@ def test_rank_where_a_failure_leaves_no_figure(gridloom, open_page):
         bars, words = traces(report, "Longest delay")
         assert (bars["x"], words["text"]) == ([None, pytest.approx(-4)], ["no value", "−4 ms"])
         assert tiles(report)[1] == "Node b −4 ms Longest delay better"
+
+
+def test_rank_does_not_judge_a_change_within_ten_tolerances(gridloom, open_page):
+    """The order takes 1 kW off a feeder of 3,500 kW, which is 3 parts in 10,000."""
+    gridloom.write("orders.csv", "time_s,to,device,kw\n0,671,load.671,1154\n")
+    scenario = f"""
+        duration = "1h"
+        grid = {{ feeder = "{EXAMPLES / "demand-response/ieee13.dss"}", tolerance = 1e-4 }}
+        network.node = [{{ name = "control" }}, {{ name = "671" }}]
+        network.link = [{{ between = ["control", "671"], rate = "1Mbps", delay = "1ms" }}]
+        agents.dispatch = [{{ name = "operator", node = "control", orders = "orders.csv" }}]
+    """
+    ask = ["--figure", "grid.source_kwh", "--worse", "higher", "--only", "links", "--seeds", "1"]
+    gridloom.call("rank", gridloom.write("small.toml", scenario), *ask)
+    with open_page(gridloom.folder / "results/small-rank.html") as report:
+        assert "worse by more than the solver's error could explain" in answer(report)
+        assert tiles(report)[0].endswith("not judged")

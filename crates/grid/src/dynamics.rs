@@ -8,11 +8,13 @@ mod droop_inverter;
 mod equations;
 mod figures;
 mod following_inverter;
+mod history;
 mod integrator;
 mod machine;
 mod meter;
 mod model;
 mod motor;
+mod parallel_droop;
 mod reading;
 mod relays;
 mod rest;
@@ -43,6 +45,7 @@ use crate::spec::DynamicsSpec;
 use crate::state::CircuitState;
 use equations::Equations;
 use figures::FrequencyRecord;
+use history::History;
 use integrator::Trajectory;
 use reading::View;
 use sleep::Sleep;
@@ -68,6 +71,7 @@ pub struct Dynamics {
     stepper: Stepper,
     sleep: Sleep,
     view: View,
+    history: History,
     record: FrequencyRecord,
     /// The equipment's count of changes when they were last taken in.
     changes_seen: u64,
@@ -106,6 +110,7 @@ impl Dynamics {
             stepper: Stepper::default(),
             sleep: Sleep::default(),
             view: View::default(),
+            history: History::default(),
             changes_seen: 0,
             notes: Vec::new(),
             operations: Vec::new(),
@@ -118,7 +123,7 @@ impl Dynamics {
         dynamics
     }
 
-    /// Measures a bus's frequency from now on, and gives the meter's index.
+    /// Measures a bus's frequency, and gives the meter's index.
     pub fn add_meter(
         &mut self,
         state: &CircuitState,
@@ -196,21 +201,25 @@ impl Dynamics {
         let has_moved = !self.sleep.is_asleep && now > self.path.from;
         if has_moved {
             self.record.figures.steps += 1;
-            match self.stepper.ahead.take() {
-                Some((end, ahead)) if end == now => *solver = ahead,
+            let before = match self.stepper.ahead.take() {
+                Some((end, ahead)) if end == now => std::mem::replace(solver, ahead),
                 _ => {
+                    let before = solver.clone();
                     solved = self.equations.solve(
                         &self.states,
                         (solver, equipment.state()),
                         &mut self.axes,
-                    )
+                    );
+                    before
                 }
-            }
+            };
+            self.remember_step(now, before);
         }
         // A change is solved next, which judges the supply too.
         if has_moved && solved.is_ok() && !equipment.changes.any() {
             solved = solver.review_supply(equipment.inputs());
         }
+        self.start_late_meters(now, solver, equipment.state())?;
         self.equations.start_meters(&mut self.states, solver);
         self.equations.hand_over(&mut self.states, &self.rates, solver, equipment);
         solved.or_else(|error| self.trip_weakest(equipment, solver, error))
@@ -239,6 +248,9 @@ impl Dynamics {
             return Ok(());
         }
         if !self.follow_at_rest(equipment, solver, is_ordered) {
+            if self.sleep.is_asleep {
+                self.remember_rest(equipment.clock.now, solver);
+            }
             self.wake(equipment.clock.now, solver);
             loop {
                 match self.restart(equipment, solver) {
@@ -297,7 +309,7 @@ impl Dynamics {
                 synchroniser.operate(&self.equations, (&self.states, solver), equipment)?;
             self.operations.extend(closes.then_some((synchroniser.switch, "close")));
         }
-        if self.sleep.is_asleep {
+        if self.trip_drained(equipment, solver)? || self.sleep.is_asleep {
             return Ok(());
         }
         self.find_rates(solver);
@@ -320,6 +332,36 @@ impl Dynamics {
         Ok(())
     }
 
+    /// Trips a store that would carry an island on no energy, and tells whether there was one. Beside
+    /// a source it hands its power over within cycles, and runs on.
+    fn trip_drained(
+        &mut self,
+        equipment: &mut Equipment,
+        solver: &Solver,
+    ) -> Result<bool, SolveError> {
+        let equations = &self.equations;
+        let drained = equations.stores.iter().find(|&&(index, store)| {
+            let unit = &equations.units[index];
+            unit.site.is_forming
+                && unit.island.is_some()
+                && equipment.store(store).is_overdrawn_by(equations.given_kw(solver, index))
+        });
+        let Some(&(index, _)) = drained else { return Ok(false) };
+        let (id, island) = (equations.units[index].site.id, equations.units[index].island);
+        let carries_on = |(other, it): (usize, &Unit)| {
+            other != index && it.site.is_forming && it.island == island
+        };
+        let why = "it had no energy left";
+        if equations.running().any(carries_on) {
+            let at = equipment.clock.now.secs_f64();
+            self.notes.push((id, format!("tripped at {at} s, as {why}")));
+            self.trip(equipment, &[id])?;
+        } else {
+            self.collapse(equipment, &[id], why)?;
+        }
+        Ok(true)
+    }
+
     fn collapse(
         &mut self,
         equipment: &mut Equipment,
@@ -333,6 +375,10 @@ impl Dynamics {
         let at = equipment.clock.now.secs_f64();
         self.notes.push((units[0], format!("collapsed and tripped{others} at {at} s, as {why}")));
         self.record.figures.collapses += 1;
+        self.trip(equipment, units)
+    }
+
+    fn trip(&mut self, equipment: &mut Equipment, units: &[ElementId]) -> Result<(), SolveError> {
         self.operations.extend(units.iter().map(|&id| (id, "open")));
         units
             .iter()

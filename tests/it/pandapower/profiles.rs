@@ -15,7 +15,7 @@ fn with_profiles(times: [impl Into<Value> + Copy; 4], factors: [Option<f64>; 4])
         load = [{ profile = 'house' }]
         sgen = [{ p_mw = 0.01, q_mvar = 0.002, sn_mva = 0.02, profile = 'own' }]
         gen = [{ bus = 2, p_mw = 0.02, vm_pu = 1, profile = 'plant' }]
-        storage = [{ p_mw = -0.01, sn_mva = 0.01, max_e_mwh = 0.02, soc_percent = 0, profile = 'own' }]",
+        storage = [{ p_mw = -0.01, sn_mva = 0.01, max_e_mwh = 0.02, soc_percent = 5, profile = 'own' }]",
     );
     let table = |row: fn(Value, Option<f64>) -> Value| {
         frame(&Vec::from_iter(
@@ -42,7 +42,6 @@ fn every_kind_of_device_follows_its_profile_by_default() {
         ("kw:generator.sgen_0", [2.0, 4.0, 3.0, 1.0]),
         ("kvar:generator.sgen_0", [2.0; 4]),
         ("kw:generator.gen_0", [4.0, 8.0, 6.0, 2.0]),
-        // It gives its first 5 kW though it is empty.
         ("kw:storage.0", [5.0, -5.0, 0.0, 10.0]),
     ];
     let scenario = format!(
@@ -54,6 +53,19 @@ fn every_kind_of_device_follows_its_profile_by_default() {
         assert_column(&results, "grid.csv", column, &values, 1e-4);
     }
     assert_eq!(results.summary.warnings, [""; 0]);
+}
+
+#[test]
+fn a_store_stops_when_it_is_empty_unless_its_profile_is_a_plants_output() {
+    let scenario = "duration = '1h'\nrecord = { every = '7min', values = ['kw:storage.0'] }";
+    // Its 1 kWh lasts 12 min at 5 kW. It then takes 1.25 kWh, which last 7.5 min at 10 kW.
+    let results = run(&with_profiles(NEW_YEAR, FACTORS), scenario);
+    let given = [5.0, 5.0, 0.0, -5.0, -5.0, 0.0, 0.0, 10.0, 0.0];
+    assert_column(&results, "grid.csv", "kw:storage.0", &given, 1e-4);
+
+    let results = run(&with_profiles(NEW_YEAR, [Some(0.2); 4]), scenario);
+    assert_column(&results, "grid.csv", "kw:storage.0", &[5.0; 9], 1e-4);
+    assert!(results.summary.warnings[0].contains("its profile never charges it"));
 }
 
 #[test]

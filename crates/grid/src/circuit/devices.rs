@@ -99,6 +99,11 @@ impl Load {
         };
         followed * self.growth
     }
+
+    /// Whether shapes and multipliers leave its kvar alone.
+    pub fn keeps_kvar(&self) -> bool {
+        matches!(self.model, LoadModel::FixedReactivePower | LoadModel::FixedReactance)
+    }
 }
 
 /// What a generator holds constant.
@@ -323,9 +328,11 @@ pub enum StorageDispatch {
     External,
     /// Its shape, as a share of rated power: positive discharges.
     Follow,
-    /// Its shape times this many kW. The shape is a record of what it did, so it is followed
-    /// whatever energy the store holds.
+    /// Its shape times this many kW, until it is full or empty.
     Profile(f64),
+    /// The same for the output of a plant that charges the store from its own generation. That is
+    /// followed whatever energy the store holds.
+    PlantOutput(f64),
 }
 
 /// A battery and its inverter.

@@ -156,8 +156,12 @@ impl Equations {
     pub fn powers(&self, solver: &Solver, kw: &mut [f64]) {
         (kw[0], kw[1]) = (solver.losses().re, solver.source_power().re);
         for (kw, &(index, _)) in kw[2..].iter_mut().zip(&self.stores) {
-            *kw = self.power(solver, index).re * self.units[index].site.va * 1e-3;
+            *kw = self.given_kw(solver, index);
         }
+    }
+
+    pub fn given_kw(&self, solver: &Solver, index: usize) -> f64 {
+        self.power(solver, index).re * self.units[index].site.va * 1e-3
     }
 
     /// What a unit gives, in per unit.
@@ -240,6 +244,13 @@ impl Equations {
             unit.off_since = (!is_on).then(|| unit.off_since.unwrap_or(now));
             unit.turned = 0.0;
             unit.island = solver.island_of(bus, node).filter(|_| is_on);
+        }
+        let is_machine = |unit: &Unit| unit.site.is_forming && unit.has_rotor();
+        let machines = self.running().filter(|(_, unit)| is_machine(unit));
+        let machines = Vec::from_iter(machines.map(|(index, unit)| (index, unit.island)));
+        for (index, unit) in self.units.iter_mut().enumerate() {
+            unit.is_parallel = unit.island.is_none()
+                || machines.iter().any(|&(other, island)| other != index && island == unit.island);
         }
         let index_of = |id| self.units.iter().position(|unit| unit.site.id == id);
         self.references = solver.island_references().filter_map(index_of).collect();

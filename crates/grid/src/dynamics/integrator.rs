@@ -34,7 +34,7 @@ const DENSE: [f64; 7] = [
 ];
 
 /// Every state from one instant on, as a polynomial in time.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Trajectory {
     pub from: Time,
     /// The reciprocal of the seconds that are 1 to the polynomials.

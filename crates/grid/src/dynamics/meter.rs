@@ -28,6 +28,18 @@ pub fn rotation_of([a, b, c]: [Complex64; 3]) -> Complex64 {
     if sequence(ROTATION) > sequence(ROTATION.conj()) { ROTATION } else { ROTATION.conj() }
 }
 
+/// The rates of a meter's states in the nominal frame, while its voltage has this angle.
+#[inline]
+pub fn lag_rates([lagged, frequency]: [f64; 2], angle: f64, omega: f64) -> [f64; 2] {
+    let turning = wrapped(angle - lagged) / LAG_S;
+    [turning, (turning / omega - frequency) / LAG_S]
+}
+
+/// A meter's states at a steady frequency.
+pub fn lags_at_rest(angle: f64, frequency: f64, omega: f64) -> [f64; 2] {
+    [angle - frequency * omega * LAG_S, frequency]
+}
+
 impl Meter {
     pub fn new(state: &CircuitState, solver: &Solver, bus: usize, angle: usize) -> Self {
         let nodes = state.nodes(bus);
@@ -55,12 +67,13 @@ impl Meter {
     /// `frequency` is that of its island's frame.
     #[inline]
     pub fn rates(&self, solver: &Solver, states: &[f64], frequency: f64, omega: f64) -> [f64; 2] {
-        let turning = wrapped(angle_of(self.voltage(solver)) - states[self.angle]) / LAG_S;
-        [turning - frequency * omega, (turning / omega - states[self.angle + 1]) / LAG_S]
+        let own = [states[self.angle], states[self.angle + 1]];
+        let [turning, rising] = lag_rates(own, angle_of(self.voltage(solver)), omega);
+        [turning - frequency * omega, rising]
     }
 
     pub fn set_at_rest(&self, solver: &Solver, states: &mut [f64], frequency: f64, omega: f64) {
-        states[self.angle] = angle_of(self.voltage(solver)) - frequency * omega * LAG_S;
-        states[self.angle + 1] = frequency;
+        let own = lags_at_rest(angle_of(self.voltage(solver)), frequency, omega);
+        states[self.angle..][..2].copy_from_slice(&own);
     }
 }

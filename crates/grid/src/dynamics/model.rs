@@ -104,6 +104,8 @@ pub struct Terminal {
     pub frequency: f64,
     /// The nominal angular frequency, in radians a second.
     pub omega: f64,
+    /// Whether it is tied to a source, or shares its island with a machine other than itself.
+    pub is_parallel: bool,
 }
 
 /// What is asked of a unit: its device's schedule, profile and set-points.

@@ -12,6 +12,7 @@ use super::model::UnitRole;
 use crate::circuit::ElementId;
 use crate::equipment::Equipment;
 use crate::solver::Solver;
+use crate::state::CircuitState;
 
 /// The states and the network at the instant that was last read.
 #[derive(Default)]
@@ -140,7 +141,22 @@ impl Dynamics {
         Ok(equations.hertz(deviation))
     }
 
-    /// 0 while it is dark. A meter that has not yet begun shows the frequency of its island.
+    /// The same as [`bus_hz`](Self::bus_hz), also for a meter that has only just been added.
+    pub fn read_bus_hz(
+        &mut self,
+        at: Time,
+        (base, state): (&Solver, &CircuitState),
+        bus: usize,
+    ) -> Result<f64, SolveError> {
+        let meter = self.equations.meters.iter().position(|meter| meter.bus == bus);
+        let Some(late) = meter.filter(|&it| self.is_late(it)) else {
+            return Ok(self.bus_hz(at, base, bus));
+        };
+        let states = self.catch_up(late, at, (Some(base), state))?;
+        Ok(states.map_or(0.0, |[_, frequency]| self.equations.hertz(frequency)))
+    }
+
+    /// 0 while it is dark. A meter that is added at rest shows the frequency of its island.
     pub fn bus_hz(&self, at: Time, base: &Solver, bus: usize) -> f64 {
         let (equations, path, s) = (&self.equations, &self.path, self.path.share(at));
         let Some(meter) = equations.meters.iter().find(|meter| meter.bus == bus) else {

@@ -67,6 +67,7 @@ impl Dynamics {
         if self.sleep.is_asleep || self.falls_asleep(now, equipment.state(), solver) {
             self.equations.powers(solver, &mut self.rates[self.equations.energies.clone()]);
             self.path.set_straight(now, &self.states, &self.rates);
+            self.history.note_rest(solver);
             let looking = self.synchronisers.iter().filter(|it| it.is_looking(now));
             let waits = looking
                 .filter_map(|it| it.wait(&self.equations, &self.states, &self.rates, solver));

@@ -29,6 +29,8 @@ pub struct Unit {
     pub orders: Orders,
     /// `None` while it is off, or tied to a source.
     pub island: Option<usize>,
+    /// Whether it is tied to a source, or shares its island with a machine other than itself.
+    pub is_parallel: bool,
     /// Since when it has been off; [`Time::MAX`] if it has never run.
     pub off_since: Option<Time>,
     /// The phase of its voltage when it starts a dead island.
@@ -98,6 +100,7 @@ impl Unit {
             count: constants.states,
             orders: Orders::default(),
             island: None,
+            is_parallel: false,
             off_since: Some(Time::MAX),
             start_phase: Complex64::ONE,
             balancing: None,
@@ -115,6 +118,10 @@ impl Unit {
     #[inline]
     pub fn states(&self) -> Range<usize> {
         self.angle + 1..self.angle + 1 + self.count
+    }
+
+    pub fn has_rotor(&self) -> bool {
+        self.model.rotor_speed(&vec![0.0; self.count]).is_some()
     }
 
     /// The bus and the node of its first phase.
@@ -140,6 +147,7 @@ impl Unit {
             mean_voltage: (magnitude(v[0]) + magnitude(v[1]) + magnitude(v[2])) * (1.0 / 3.0),
             frequency,
             omega,
+            is_parallel: self.is_parallel,
         }
     }
 
@@ -174,10 +182,15 @@ impl Unit {
         let share = if self.site.is_forming { 1.0 } else { equipment.availability(id) };
         let available = match id {
             ElementId::Storage(store) => {
+                // The network supplies the standing loss of a store that is full or empty.
+                let idle = 0.0 - equipment.store(store).idling_kw() * per_kw;
                 let store = &circuit.storage[store];
                 let most = store.rated_kw * store.output_limit * per_kw * share;
                 let [full, empty] = self.spent;
-                [if full { 0.0 } else { -most }, if empty { 0.0 } else { most }]
+                [
+                    if full { idle.max(-most) } else { -most },
+                    if empty { idle.max(-most) } else { most },
+                ]
             }
             _ if self.role == UnitRole::Following => {
                 [0.0, power.re + equipment.withheld_kw(id) * per_kw * share]

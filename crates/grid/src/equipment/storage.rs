@@ -15,6 +15,9 @@ use super::shapes::ShapeValue;
 use crate::circuit::{Circuit, Inverter, ShapeKind, Storage, StorageDispatch, StorageState};
 use crate::solver::{Demand, LIMIT_SLACK};
 
+/// A dynamic unit that is this near to its standing loss idles, as a share of its rating.
+const IDLE_SLACK: f64 = 1e-4;
+
 /// All of a store that changes.
 pub struct StoreState {
     pub(super) converter: Converter,
@@ -26,8 +29,11 @@ pub struct StoreState {
     stored_kwh: f64,
     since: Time,
     rising_kw: f64,
-    /// When it is full or empty.
+    /// When it is full or empty, and what it then holds.
     stops: Time,
+    final_kwh: f64,
+    /// Whether it is a dynamic unit, whose power takes time to fall once it is full or empty.
+    overruns: bool,
     /// When its charging hour next comes.
     wakes: Time,
     /// The power from which `rising_kw` was worked out.
@@ -47,6 +53,8 @@ impl StoreState {
             since: now,
             rising_kw: 0.0,
             stops: Time::MAX,
+            final_kwh: storage.stored_kwh,
+            overruns: false,
             wakes: Time::MAX,
             metered_kw: 0.0,
             unheld: None,
@@ -137,10 +145,8 @@ impl<'a, S: Deref<Target = StoreState>> Store<'a, S> {
         let own = &*self.own;
         if now < own.stops {
             own.stored_kwh + own.rising_kw * now.saturating_sub(own.since).hours_f64()
-        } else if own.rising_kw > 0.0 {
-            self.nameplate.rated_kwh
         } else {
-            self.nameplate.reserve_kwh
+            own.final_kwh
         }
     }
 
@@ -155,6 +161,12 @@ impl<'a, S: Deref<Target = StoreState>> Store<'a, S> {
 
     pub(crate) fn is_full(&self) -> bool {
         self.stored_kwh(self.clock.now) >= self.nameplate.rated_kwh
+    }
+
+    /// Whether its terminals give this much though it has no energy at all, not even a reserve.
+    pub(crate) fn is_overdrawn_by(&self, given_kw: f64) -> bool {
+        self.stored_kwh(self.clock.now) <= 0.0
+            && given_kw + self.idling_kw() > IDLE_SLACK * self.nameplate.rated_kw
     }
 
     /// Whether a set-point holds its power.
@@ -198,9 +210,9 @@ impl<'a, S: Deref<Target = StoreState>> Store<'a, S> {
         }
     }
 
-    /// Whether its power is that of a recorded profile, which its energy does not bound.
-    fn follows_profile(&self) -> bool {
-        matches!(self.nameplate.dispatch, StorageDispatch::Profile(_))
+    /// Whether its power is a plant's output, which its energy does not bound.
+    fn is_plant(&self) -> bool {
+        matches!(self.nameplate.dispatch, StorageDispatch::PlantOutput(_))
             && self.shape.is_some()
             && !self.is_held()
     }
@@ -225,7 +237,7 @@ impl<S: DerefMut<Target = StoreState>> Store<'_, S> {
             StorageState::Idling => false,
             StorageState::Discharging => self.is_empty(),
         };
-        self.own.mode = if barred && !self.follows_profile() { StorageState::Idling } else { mode };
+        self.own.mode = if barred && !self.is_plant() { StorageState::Idling } else { mode };
     }
 
     /// Sets the share of its rating at which it charges, or discharges.
@@ -266,7 +278,9 @@ impl<S: DerefMut<Target = StoreState>> Store<'_, S> {
         let in_time = self.clock.shapes != ShapeKind::None;
         let level = match store.dispatch {
             _ if self.is_held() => return,
-            StorageDispatch::Profile(kw) => return self.request_kw(shaped * kw),
+            StorageDispatch::Profile(kw) | StorageDispatch::PlantOutput(kw) => {
+                return self.request_kw(shaped * kw);
+            }
             StorageDispatch::Follow if in_time => return self.request_kw(shaped * store.rated_kw),
             // In a snapshot OpenDSS takes the shape to be 1, for a store that is not idle.
             StorageDispatch::Follow if self.own.mode != StorageState::Idling => {
@@ -329,7 +343,7 @@ impl<S: DerefMut<Target = StoreState>> Store<'_, S> {
             .min(self.own.converter.ceiling_kw.unwrap_or(f64::INFINITY));
         let kw = wanted_kw.abs().min(limit_kw) * wanted_kw.signum();
         let is_spent = (kw > 0.0 && self.is_empty()) || (kw < 0.0 && self.is_full());
-        let idling = self.own.mode == StorageState::Idling || (is_spent && !self.follows_profile());
+        let idling = self.own.mode == StorageState::Idling || (is_spent && !self.is_plant());
         let kw = if idling { -self.idling_kw() } else { kw };
         let held_kvar = self.set.kvar.map(|kvar| store.limits.limit_kvar(kvar));
         let converter = &mut self.own.converter;
@@ -359,14 +373,28 @@ impl<S: DerefMut<Target = StoreState>> Store<'_, S> {
         }
     }
 
+    /// The same for a dynamic unit. All that it gives or takes counts, past its limits too.
+    pub(super) fn meter_unit(&mut self, given_kw: Option<f64>) {
+        self.own.overruns = true;
+        let slack_kw = IDLE_SLACK * self.nameplate.rated_kw;
+        let is_idle = given_kw.is_some_and(|kw| (kw + self.idling_kw()).abs() <= slack_kw);
+        let rests = is_idle && (self.is_empty() || self.is_full());
+        self.meter(given_kw.filter(|_| !rests), false);
+    }
+
     /// From now on its energy rises so fast, while its terminals give `metered_kw`.
     pub fn set_rising(&mut self, rising_kw: f64, metered_kw: f64) {
         self.book_energy();
         let (store, own) = (self.nameplate, &mut *self.own);
-        let limit_kwh = if rising_kw > 0.0 { store.rated_kwh } else { store.reserve_kwh };
+        let limit_kwh = match rising_kw > 0.0 {
+            true => store.rated_kwh,
+            false if own.overruns && own.stored_kwh <= store.reserve_kwh => 0.0,
+            false => store.reserve_kwh,
+        };
         let hours = (limit_kwh - own.stored_kwh) / rising_kw;
         let moves = hours > 0.0 && hours.is_finite();
-        own.rising_kw = if moves { rising_kw } else { 0.0 };
+        own.rising_kw = if moves || own.overruns { rising_kw } else { 0.0 };
+        own.final_kwh = limit_kwh;
         own.metered_kw = metered_kw;
         let wait = Time::from_secs_f64(hours * 3600.0).max(Time::TICK);
         own.stops = if moves && wait < Time::LIMIT { self.clock.now + wait } else { Time::MAX };

@@ -69,6 +69,6 @@ impl Equipment {
 
     /// Takes a store's rate of charge from what it gives as a unit; `None` while it is off.
     pub(crate) fn meter_unit(&mut self, store: usize, given_kw: Option<f64>) {
-        self.store_mut(store).meter(given_kw, true);
+        self.store_mut(store).meter_unit(given_kw);
     }
 }

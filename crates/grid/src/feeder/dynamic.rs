@@ -34,7 +34,7 @@ impl Feeder {
         is_moving.then(|| self.next_event().min(now + TURNING_LOOK))
     }
 
-    /// Measures a bus's frequency from now on. That does not alter the run.
+    /// Measures a bus's frequency. That does not alter the run.
     pub fn meter_frequency(&mut self, bus: usize) {
         if let Some((dynamics, solver)) = self.engine.dynamic_mut().map(|it| it.parts()) {
             dynamics.add_meter(self.equipment.state(), solver, bus, false);
@@ -60,7 +60,9 @@ impl Feeder {
             _ if !dynamics.is_started() => self.equipment.circuit().options.frequency_hz,
             DynamicReading::Speed(unit) => dynamics.rotor_speed(at, unit),
             DynamicReading::UnitHz(unit) => dynamics.unit_hz(&mut self.equipment, solver, unit)?,
-            DynamicReading::BusHz(bus) => dynamics.bus_hz(at, solver, bus),
+            DynamicReading::BusHz(bus) => {
+                dynamics.read_bus_hz(at, (solver, self.equipment.state()), bus)?
+            }
         })
     }
 

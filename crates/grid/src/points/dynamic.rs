@@ -31,7 +31,7 @@ impl Quantities {
             self.input(Quantity::Synchronising, DynamicInput::Synchronising(index));
         }
         let Some((index, unit)) = dynamics.unit(id) else { return };
-        if unit.model.rotor_speed(&vec![0.0; unit.count]).is_some() {
+        if unit.has_rotor() {
             self.read(Quantity::SpeedPu, Reading::Dynamic(DynamicReading::Speed(index)));
         }
         if unit.role != UnitRole::Motor {

@@ -195,6 +195,13 @@ impl Solver {
         Ok(self.step_from(&self.spare))
     }
 
+    /// A copy from which to read the voltages of earlier phasors of the same layout.
+    pub fn with_phasors(&self, phasors: &[f64]) -> Self {
+        let mut copy = self.clone();
+        copy.voltages[..phasors.len()].copy_from_slice(phasors);
+        copy
+    }
+
     /// Makes the network linear about the present solution, for [`respond`](Self::respond).
     pub fn linearise(&mut self) {
         self.build_jacobian(Slopes::Tangent);

@@ -79,8 +79,9 @@ pub struct MachineSpec {
     pub power_limits: [f64; 2],
     /// The voltage regulator's gain.
     pub avr_gain: f64,
-    /// The fall in the regulator's reference for a rise of 1 in reactive power, such as 0.05.
-    pub voltage_droop: f64,
+    /// The fall in the regulator's reference for a rise of 1 in reactive power, at all times. Without it, the
+    /// droop is 0.05 in parallel with a source or another machine, and otherwise 0.
+    pub voltage_droop: Option<f64>,
     /// The reactive power below which its under-excitation limiter raises that reference.
     pub least_vars: f64,
     /// The regulator's lead.
@@ -116,7 +117,7 @@ impl Default for MachineSpec {
             engine_time: ms(150),
             power_limits: [0.0, 1.1],
             avr_gain: 100.0,
-            voltage_droop: 0.0,
+            voltage_droop: None,
             least_vars: -0.3,
             avr_lead: ms(1000),
             avr_lag: ms(4000),

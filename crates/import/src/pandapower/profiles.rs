@@ -127,8 +127,8 @@ pub struct Profiles {
     dates: Option<ProfileDates>,
     /// The circuit's shapes, by their name.
     shapes: FxHashMap<String, usize>,
-    /// The largest size of a value of each.
-    peaks: Vec<f64>,
+    /// The lowest and the highest value of each, or 0 if that lies beyond.
+    ranges: Vec<[f64; 2]>,
     /// The factors on a reactive power that stays as it is.
     ones: Option<Arc<[f64]>>,
 }
@@ -139,7 +139,11 @@ impl Profiles {
     }
 
     pub fn peak(&self, shape: usize) -> f64 {
-        self.peaks[shape]
+        self.ranges[shape][1].max(-self.lowest(shape))
+    }
+
+    pub fn lowest(&self, shape: usize) -> f64 {
+        self.ranges[shape][0]
     }
 
     fn read_table(&mut self, document: &Document, name: &str) -> Result<Columns> {
@@ -232,7 +236,8 @@ impl Builder<'_> {
             let reactive =
                 reactive.unwrap_or_else(|| profiles.ones.get_or_insert_with(ones).clone());
             let step = profiles.dates.as_ref().map_or(HOUR, |dates| dates.step);
-            profiles.peaks.push(values.iter().fold(0.0, |peak, value| value.abs().max(peak)));
+            let widened = |[low, high]: [f64; 2], &value: &f64| [low.min(value), high.max(value)];
+            profiles.ranges.push(values.iter().fold([0.0; 2], widened));
             profiles.shapes.insert(key.clone(), self.circuit.shapes.len());
             self.circuit.shapes.push(Shape {
                 name: key.to_lowercase().into(),

@@ -14,7 +14,17 @@ use super::document::{Result, Row};
 /// in the first snapshot, as in `runpp`.
 const MARGIN: f64 = 1e-9;
 
+/// SimBench's profiles of feed-in fall below zero by rounding, up to a tenth of this.
+const ROUNDING: f64 = 1e-4;
+
+const PLANT: &str = "its profile never charges it, so that is taken as the output of a plant with its \
+                     own generation, as in SimBench, and `soc` does not limit it";
+
 impl Builder<'_> {
+    fn never_charges(&self, shape: usize, drawn_kw: f64) -> bool {
+        drawn_kw < 0.0 && self.profiles.lowest(shape) >= -ROUNDING
+    }
+
     pub fn add_storage(&mut self) -> Result {
         self.document.table("storage")?.each(|row| self.add_store(row))
     }
@@ -31,7 +41,8 @@ impl Builder<'_> {
         let rated_kw = if is_rated { stated_kw } else { drawn.re.abs().max(1.0) };
 
         let rated_kwh = (row.number_or("max_e_mwh", 0.0)? * 1e3).max(f64::EPSILON);
-        if rated_kwh == f64::EPSILON && shapes.yearly.is_none() && hookup.element.enabled {
+        let is_plant = shapes.yearly.is_some_and(|shape| self.never_charges(shape, drawn.re));
+        if rated_kwh == f64::EPSILON && !is_plant && hookup.element.enabled {
             self.warn(row, "it has no max_e_mwh, so in a run it can neither charge nor discharge");
         }
         let margin = MARGIN * rated_kwh;
@@ -47,6 +58,14 @@ impl Builder<'_> {
             ..Inverter::rated(kva)
         };
         let rate = if drawn.re == 0.0 { 1.0 } else { drawn.re.abs() / rated_kw };
+        let dispatch = match shapes.yearly {
+            None => StorageDispatch::External,
+            Some(_) if is_plant => {
+                self.warn(row, PLANT);
+                StorageDispatch::PlantOutput(-drawn.re)
+            }
+            Some(_) => StorageDispatch::Profile(-drawn.re),
+        };
         let given = |[least, most]: [f64; 2]| [0.0 - most, 0.0 - least];
         self.set_infeed(ElementId::Storage(self.circuit.storage.len()), Infeed::INVERTER);
         self.circuit.storage.push(Storage {
@@ -63,9 +82,7 @@ impl Builder<'_> {
             reserve_kwh: (row.number_or("min_e_mwh", 0.0)? * 1e3).min(stored_kwh - margin).max(0.0),
             discharge_rate: rate,
             charge_rate: rate,
-            dispatch: shapes
-                .yearly
-                .map_or(StorageDispatch::External, |_| StorageDispatch::Profile(-drawn.re)),
+            dispatch,
             shapes,
             ..Storage::lossless(hookup.element, inverter, rated_kwh)
         });

@@ -88,7 +88,7 @@ impl MachineSpec {
                 per_unit("power_limits", self.power_limits[0]),
                 per_unit("power_limits", self.power_limits[1]),
                 positive("avr_gain", self.avr_gain),
-                share("voltage_droop", self.voltage_droop),
+                share("voltage_droop", self.voltage_droop.unwrap_or(0.0)),
                 ("least_vars", self.least_vars <= 0.0, "not be above zero"),
                 per_unit("least_vars", self.least_vars),
                 lag("avr_lag", self.avr_lag),

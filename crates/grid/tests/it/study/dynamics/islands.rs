@@ -89,12 +89,84 @@ fn an_island_lasts_as_long_as_its_store_and_then_collapses() {
     rig.expect_near("kw:pvsystem.pv", 0.0, 0.0);
     assert!((rig.figure("frequency_min_hz") - 54.0).abs() < 1e-4);
     assert!(rig.figures()["frequency_settled_s"].is_null());
+    // Until the collapse it has drawn on its reserve.
+    let given_kwh = 500.0 * rig.figure("frequency_min_time_s") / 3600.0;
+    rig.expect_near("stored_kwh:storage.s", 30.0 - given_kwh / 0.9, 2e-3);
     assert!(
         format!("{:?}", rig.grid.warnings(rig.now))
             .contains("`storage.s` collapsed and tripped at 66.")
     );
     rig.set("closed:line.pcc", 1.0);
     rig.run_to(80.0).expect_near("kw:pvsystem.pv", 100.0, 1e-3);
+}
+
+/// It holds 1 kWh, and has no reserve and no losses but 10 kW while it stands.
+const SMALL_STORE: &str = "new storage.s bus1=a kv=KV kwrated=1000 kva=1000 kwhrated=2 %stored=50 \
+    %reserve=0 %idlingkw=1 %effdischarge=100 %effcharge=100\n";
+const STORE_UNIT: &str = "[[droop_inverter]]\ndevice = 'storage.s'\n";
+
+#[test]
+fn a_store_with_no_reserve_leaves_its_island_as_it_runs_out() {
+    let mut rig = town(&format!("{SMALL_STORE}disable generator.g"), STORE_UNIT);
+    rig.set("closed:line.pcc", 0.0);
+    // 1 kWh at 610 kW lasts 5.902 s.
+    rig.run_to(5.89).expect_near("not_served_kw:grid", 0.0, 0.0);
+    rig.run_to(5.92).expect_near("not_served_kw:grid", 600.0, 1e-6);
+    rig.run_to(60.0).expect_near("stored_kwh:storage.s", 0.0, 1e-9);
+    assert_eq!(rig.figure("collapses"), 1.0);
+
+    let mut rig = town(SMALL_STORE, &format!("{STORE_UNIT}{MACHINE}"));
+    rig.set("closed:line.pcc", 0.0);
+    rig.run_to(120.0).expect_near("closed:storage.s", 0.0, 0.0);
+    rig.expect_near("stored_kwh:storage.s", 0.0, 1e-9);
+    rig.expect_near("not_served_kw:grid", 0.0, 0.0);
+    assert_eq!(rig.figure("collapses"), 0.0);
+    assert!(format!("{:?}", rig.grid.warnings(rig.now)).contains("as it had no energy left"));
+}
+
+#[test]
+fn all_that_a_unit_gives_or_takes_is_in_its_stores_account() {
+    for kw in [500.0, -500.0] {
+        let mut rig = town(&format!("{SMALL_STORE}disable generator.g"), STORE_UNIT);
+        rig.set("kw:storage.s", kw);
+        // 1 kWh goes or comes in a little over 7 s, and the power then takes some cycles to fall.
+        let mut held =
+            (700..760).map(|k| rig.run_to(f64::from(k) / 100.0).read("stored_kwh:storage.s"));
+        assert!(held.any(|kwh| !(-0.001..2.001).contains(&kwh)));
+        // The source makes up the load's 600 kW, and the standing loss is the store's.
+        let given_kwh = 600.0 / 60.0 - rig.run_to(60.0).figure("source_kwh");
+        let left_kwh = 1.0 - given_kwh - 10.0 / 60.0;
+        rig.expect_near("stored_kwh:storage.s", left_kwh, 1e-4);
+        rig.run_to(86_400.0).expect_near("stored_kwh:storage.s", left_kwh, 1e-4);
+        rig.expect_near("kw:storage.s", -10.0, 1e-2);
+    }
+}
+
+#[test]
+fn a_bus_has_the_same_frequency_whenever_it_is_first_asked_for() {
+    let units = format!("{MACHINE}[[droop_inverter]]\ndevice = 'generator.h'");
+    let far = "new line.bc bus1=b bus2=c r1=1 x1=4 r0=1 x0=4 c1=0 c0=0
+        new load.c bus1=c kv=KV kw=10 kvar=0 model=2";
+    for (point, value) in [("kw:load.c", 500.0), ("closed:line.pcc", 0.0)] {
+        let mut largest = 0.0_f64;
+        for first in [0.0, 0.003, 0.021, 0.08, 0.21, 0.9] {
+            let mut rigs = [0, 1].map(|_| town(&format!("{SECOND}{far}"), &units));
+            rigs[0].point("hz:bus.c");
+            for rig in &mut rigs {
+                rig.run_to(1.0).set(point, value);
+                if first > 0.2 {
+                    rig.run_to(1.2).set("kw:load.c", 200.0);
+                }
+            }
+            let [early, late] = &mut rigs;
+            for after in [0.0, 0.001, 0.02, 0.1] {
+                let hz = early.run_to(1.0 + first + after).read("hz:bus.c");
+                late.run_to(1.0 + first + after).expect_near("hz:bus.c", hz, 1e-4);
+                largest = largest.max((hz - 60.0).abs());
+            }
+        }
+        assert!(largest > 0.05, "{point}");
+    }
 }
 
 #[test]

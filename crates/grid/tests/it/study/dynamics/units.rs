@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::{DROOP, MACHINE, town};
+use super::{DROOP, MACHINE, Rig, town};
 
 const PV: &str = "new pvsystem.pv bus1=b kv=KV kva=1 pmpp=0.8 irradiance=1\n";
 const FOLLOWER: &str = "[[following_inverter]]\ndevice = 'pvsystem.pv'\n";
@@ -113,20 +113,58 @@ fn a_machine_on_the_grid_gives_what_it_is_ordered_and_its_kvar_cannot_be_set() {
     let kvar = rig.point("kvar:generator.g");
     assert!(!rig.grid.describe(kvar).settable);
     // The regulator's gain of 100 on the droop has raised the field to that of the phasor diagram.
-    let field = |p: f64, q: f64| {
-        let current = gridloom_grid::Complex64::new(p, -q);
-        let behind = 1.0 + gridloom_grid::Complex64::new(0.01, 1.2) * current;
-        behind.norm() - 0.8 * (current * behind.conj()).im / behind.norm()
-    };
     let [p, q] = ["kw", "kvar"].map(|it| rig.read(&format!("{it}:generator.g")) / 1000.0);
-    assert!((field(p, q) - field(0.4, 0.0) + 100.0 * 0.05 * q).abs() < 1e-4, "{q}");
+    assert!((field(1.0, p, q) - field(1.0, 0.4, 0.0) + 100.0 * 0.05 * q).abs() < 1e-4, "{q}");
+}
+
+/// The default machine's field voltage, by its phasor diagram.
+fn field(v: f64, p: f64, q: f64) -> f64 {
+    let current = gridloom_grid::Complex64::new(p, -q) / v;
+    let behind = v + gridloom_grid::Complex64::new(0.01, 1.2) * current;
+    behind.norm() - 0.8 * (current * behind.conj()).im / behind.norm()
+}
+
+/// The droop with which `generator.g` stands, if it began with 0.4 pu and no vars at 1 pu.
+fn voltage_droop(rig: &mut Rig) -> f64 {
+    let [p, q] = ["kw", "kvar"].map(|it| rig.read(&format!("{it}:generator.g")) / 1000.0);
+    let v = rig.read("v_pu:bus.a");
+    (1.0 - v - (field(v, p, q) - field(1.0, 0.4, 0.0)) / 100.0) / q
+}
+
+#[test]
+fn by_default_a_machine_droops_beside_a_source_or_another_machine_and_not_alone() {
+    let second = "edit load.a kvar=300\nnew generator.h bus1=b kv=KV kva=500 kw=100 kvar=0";
+    for (unit, in_island) in [("machine", 0.05), ("droop_inverter", 0.0)] {
+        let mut rig = town(second, &format!("{MACHINE}[[{unit}]]\ndevice = 'generator.h'"));
+        rig.set("pu:vsource.source", 0.98);
+        let tied = voltage_droop(rig.run_to(100.0));
+        assert!((tied - 0.05).abs() < 1e-4 && rig.is_asleep(), "{tied}");
+        rig.set("closed:line.pcc", 0.0);
+        let parted = voltage_droop(rig.run_to(200.0));
+        assert!((parted - in_island).abs() < 1e-4 && rig.is_asleep(), "{unit}: {parted}");
+    }
+}
+
+#[test]
+fn the_default_droop_is_frozen_in_a_sag_and_returns_after_it() {
+    let mut rigs = ["", "voltage_droop = 0"].map(|key| town("", &format!("{MACHINE}{key}")));
+    for rig in &mut rigs {
+        rig.set("pu:vsource.source", 0.7);
+        rig.run_to(0.15).set("pu:vsource.source", 0.99);
+    }
+    let [rig, without] = &mut rigs;
+    for t in [0.2, 1.0, 4.0] {
+        let kvar = without.run_to(t).read("kvar:generator.g");
+        rig.run_to(t).expect_near("kvar:generator.g", kvar, 0.05);
+    }
+    assert!((voltage_droop(rig.run_to(100.0)) - 0.05).abs() < 1e-4 && rig.is_asleep());
 }
 
 #[test]
 fn a_machine_that_runs_out_of_step_is_named() {
     // On an infinite bus and with no droop or limiter its field stays at 1.25, which holds 0.70 pu at most.
     for (kw, slips) in [(650.0, false), (900.0, true)] {
-        let mut rig = town("", &format!("{MACHINE}least_vars = -inf"));
+        let mut rig = town("", &format!("{MACHINE}voltage_droop = 0\nleast_vars = -inf"));
         rig.set("kw:generator.g", kw);
         rig.run_to(60.0);
         let warnings = format!("{:?}", rig.grid.warnings(rig.now));
@@ -172,7 +210,7 @@ fn a_motor_starts_at_its_locked_rotor_current_and_coasts_when_it_is_opened() {
 #[test]
 fn the_limiter_keeps_a_machine_in_step_when_the_grids_voltage_rises() {
     let after_rise = |keys: &str| {
-        let mut rig = town("", &format!("{MACHINE}{keys}"));
+        let mut rig = town("", &format!("{MACHINE}voltage_droop = 0\n{keys}"));
         rig.set("pu:vsource.source", 1.04);
         rig.run_to(120.0);
         (

@@ -110,6 +110,26 @@ fn an_interruption_is_sustained_only_beyond_five_minutes() {
 }
 
 #[test]
+fn a_line_fails_as_its_code_says_unless_it_has_values_of_its_own() {
+    let outages = |code: &str, own: &str| {
+        let folder = plain(&format!(
+            "new linecode.c r1=0 x1=1 r0=0 x0=1 c1=0 c0=0 units=km {code}
+             new line.spur bus1=end bus2=far linecode=c length=2000 units=m {own}
+             new load.far bus1=far kv=17.32 kw=50"
+        ));
+        let keys = "record.every = 'change'\ngrid.failures = [{ line = 'line.spur' }]";
+        run(&folder, "20y", keys).rows("outages.csv")
+    };
+    let stated = outages("", "faultrate=0.001953125 pctperm=70 repair=9");
+    assert!(stated.len() > 20);
+    assert_eq!(outages("faultrate=1.953125 pctperm=70 repair=9", ""), stated);
+    assert_eq!(
+        outages("faultrate=5 pctperm=70 repair=1", "faultrate=0.001953125 repair=9"),
+        stated
+    );
+}
+
+#[test]
 fn failures_need_a_rate_and_storms_need_failures() {
     assert!(
         refusal(&plain(""), "grid.failures = [{}]")

@@ -198,9 +198,9 @@ impl FailuresSpec {
                     "`{name}` has no unit of length; give it `units`, or use `per_year`"
                 ));
             }
-            _ => own
-                .per_year
-                .ok_or(format!("`{name}` has no `faultrate` of its own; give `per_km_year`"))?,
+            _ => own.per_year.ok_or(format!(
+                "`{name}` has no `faultrate` of its own or of its code; give `per_km_year`"
+            ))?,
         };
         if per_year > MOST_PER_YEAR {
             return Err(format!("`{name}` would fail more than a million times a year"));
@@ -309,8 +309,7 @@ impl GridBuilder<'_> {
                     continue;
                 };
                 let circuit = &builder.circuit;
-                let has_rate =
-                    circuit.failure_data.get(&index).is_some_and(|it| it.per_year.is_some());
+                let has_rate = circuit.failure_data.get(&index).is_some_and(|it| it.has_own_rate);
                 if circuit.lines[index].is_switch && !has_rate && is_pattern(selector) {
                     continue;
                 }

@@ -110,6 +110,8 @@ impl Infeed {
 pub struct FailureData {
     /// Faults in a year, over its whole length.
     pub per_year: Option<f64>,
+    /// Whether that is stated for this line, and not for its type.
+    pub has_own_rate: bool,
     /// The share of them that last until they are repaired.
     pub permanent: Option<f64>,
     /// The mean time to repair one.

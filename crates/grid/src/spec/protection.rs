@@ -132,7 +132,7 @@ pub enum Category {
 }
 
 /// Lines that fail at random. A key that is not given takes each line's own `faultrate`, `pctperm`
-/// or `repair`. Of two tables that name a line, the later counts.
+/// or `repair`, or else its line code's. Of two tables that name a line, the later counts.
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FailuresSpec {

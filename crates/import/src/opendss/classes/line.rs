@@ -6,7 +6,9 @@ use circuit::{Ampacity, EarthModel, LineConstants};
 
 use super::conductor::{CnData, TsData, WireData};
 use super::geometry::{LineGeometry, LineSpacing, SpacedLine};
-use super::line_code::{DEFAULT_AMPACITY, EarthReturn, LineCode, Part, Sequences, nanofarads};
+use super::line_code::{
+    DEFAULT_AMPACITY, EarthReturn, LineCode, Part, Sequences, nanofarads, permanent_share,
+};
 use super::negligible::raised;
 use super::prelude::*;
 
@@ -60,6 +62,8 @@ pub struct Line {
     unit_is_forgotten: bool,
     /// Its rate is for one unit of length.
     failures: circuit::FailureData,
+    /// Those of its code, with the code's unit of length in metres.
+    code_failures: (circuit::FailureData, Option<f64>),
 }
 
 /// How many of the second unit make the first; 1 unless both are named.
@@ -166,6 +170,7 @@ impl Line {
         self.set_unit(self.unit_m);
         self.set_earth(code.earth);
         (self.wiring.normal_a, self.wiring.emergency_a) = (code.normal_a, code.emergency_a);
+        self.code_failures = (code.failures, code.unit_m);
         self.by_sequences = code.by_sequences;
         if code.by_sequences {
             self.sequences = code.sequences;
@@ -275,11 +280,17 @@ impl Line {
         })
     }
 
-    /// `None` if the script states nothing of how it fails.
+    /// `None` if the script states nothing of how it fails. What it lacks is its code's.
     pub fn failure_data(&self) -> Option<circuit::FailureData> {
-        let per_year = self.failures.per_year.map(|rate| rate * self.length);
-        (self.failures != Default::default())
-            .then_some(circuit::FailureData { per_year, ..self.failures })
+        let (own, (code, code_unit_m)) = (self.failures, self.code_failures);
+        let code_rate = code.per_year.map(|rate| rate * conversion(self.unit_m, code_unit_m));
+        let data = circuit::FailureData {
+            per_year: own.per_year.or(code_rate).map(|rate| rate * self.length),
+            has_own_rate: own.per_year.is_some(),
+            permanent: own.permanent.or(code.permanent),
+            repair_h: own.repair_h.or(code.repair_h),
+        };
+        (data != Default::default()).then_some(data)
     }
 
     pub fn build(&self, name: Name, model: &Model) -> Result<circuit::Line> {
@@ -342,6 +353,7 @@ impl Class for Line {
             has_other_earth: false,
             unit_is_forgotten: false,
             failures: Default::default(),
+            code_failures: Default::default(),
         }
     }
 
@@ -396,7 +408,7 @@ impl Class for Line {
             "seasons ratings linetype" harmless,
             "normamps emergamps" shared,
             "faultrate" does(l.failures.per_year = Some(v.not_negative()?)),
-            "pctperm" does(l.failures.permanent = Some((v.not_negative()? / 100.0).min(1.0))),
+            "pctperm" does(l.failures.permanent = Some(permanent_share(v)?)),
             "repair" does(l.failures.repair_h = Some(v.not_negative()?)),
             "basefreq enabled" shared,
         }

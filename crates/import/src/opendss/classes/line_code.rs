@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use circuit::{Ampacity, LineConstants, Matrix};
+use circuit::{Ampacity, FailureData, LineConstants, Matrix};
 
 use super::prelude::*;
 
@@ -53,6 +53,11 @@ impl Sequences {
 /// Nanofarads for a susceptance in microsiemens.
 pub fn nanofarads(microsiemens: f64, hz: f64) -> f64 {
     microsiemens * 1e3 / (TAU * hz)
+}
+
+/// The share of faults that `pctperm` makes permanent.
+pub fn permanent_share(percent: &Value<'_>) -> Result<f64> {
+    Ok((percent.not_negative()? / 100.0).min(1.0))
 }
 
 /// The part of the constants that a matrix property gives.
@@ -113,6 +118,8 @@ pub struct LineCode {
     pub earth: EarthReturn,
     pub normal_a: Option<f64>,
     pub emergency_a: Option<f64>,
+    /// Its rate is for one unit of length.
+    pub failures: FailureData,
     /// The conductor that `kron` eliminates.
     neutral: Option<usize>,
 }
@@ -166,6 +173,7 @@ impl Class for LineCode {
             earth: EarthReturn::DEFAULT,
             normal_a: None,
             emergency_a: None,
+            failures: FailureData::default(),
             neutral: Some(2),
         }
     }
@@ -187,7 +195,9 @@ impl Class for LineCode {
             "basefreq" does(c.base_hz = v.positive()?),
             "normamps" does(c.normal_a = Some(v.number()?)),
             "emergamps" does(c.emergency_a = Some(v.number()?)),
-            "faultrate pctperm repair" harmless,
+            "faultrate" does(c.failures.per_year = Some(v.not_negative()?)),
+            "pctperm" does(c.failures.permanent = Some(permanent_share(v)?)),
+            "repair" does(c.failures.repair_h = Some(v.not_negative()?)),
             "kron" does(if v.yes() { c.eliminate_neutral()? }),
             "rg" does(c.earth.impedance.re = v.number()?),
             "xg" does(c.earth.impedance.im = v.number()?),

@@ -146,6 +146,29 @@ fn sensitivities_are_the_flows_own_slopes_whatever_is_connected() {
 }
 
 #[test]
+fn by_default_sensitivities_are_of_the_voltages_that_customers_have() {
+    let mut flow = solved(
+        "new circuit.c basekv=11 bus1=s r1=1e-6 x1=0 r0=1e-6 x0=0
+        new transformer.dd buses=[s d] conns=[delta delta] kvs=[11 0.4] kvas=[100 100] %rs=[1 1] xhl=4
+        new load.d bus1=d.1.2 phases=1 conn=delta kv=0.4 kw=0.001 kvar=0
+        new line.n bus1=s.1.0 bus2=h.1.4 phases=2 rmatrix=[1 | 0 1] xmatrix=[0 | 0 0] cmatrix=[0 | 0 0]
+        new load.h bus1=h.1.4 phases=1 kv=6.351 kw=0.001 kvar=0
+        set voltagebases=[11 0.4]
+        calcvoltagebases",
+    );
+    let found =
+        flow.sensitivities(&Selection(vec!["load.d".into(), "load.h".into()]), None).unwrap();
+    let [d, h, neutral] = ["d.1", "h.1", "h.4"].map(|node| place(&flow, node));
+    assert_eq!(
+        [d, d + 2, h, neutral].map(|row| &found.of[row]),
+        ["d.1.2", "d.3.1", "h.1.4", "h.4"]
+    );
+    // Between two phases lie twice the 2 % of 100 kVA, and the house is behind 2 ohms.
+    assert_near(found.per_kw[0][d] * 1e4, 4.0, 1e-3);
+    assert_near(found.per_kw[1][h] * 11e3 * 11e3 / 3e3, 2.0, 1e-3);
+}
+
+#[test]
 fn sensitivities_of_named_voltages_are_the_slopes_of_those_points() {
     let mut flow =
         solved(&format!("{FEEDER}\nnew load.d bus1=b.1.2 phases=1 conn=delta kv=11 kw=100 kvar=0"));

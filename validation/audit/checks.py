@@ -71,7 +71,7 @@ class State:
 
     def demand(self, load: Load) -> float:
         kw = load.kw * self.case.factors[int(self.start // HOUR)]
-        return self.ordered.get(load.name, kw) * load.multiplier
+        return self.ordered.get(load.name, kw * load.multiplier)
 
     def power(self, device: Device) -> float:
         return self.row[f"metered_kw:{device.name}"]

@@ -57,7 +57,7 @@ def test_corpus(name):
     ybus_error = abs(scale @ (feeder.admittance() - ybus) @ scale.T).max()
 
     ours = feeder.sensitivities(list(theirs.sensitivities), phasors=True)
-    magnitudes = feeder.sensitivities(ours.at)
+    magnitudes = feeder.sensitivities(ours.at, of=feeder.nodes)
     errors = [0.0]
     for column, place in enumerate(ours.at):
         for part, by_node in enumerate(theirs.sensitivities[place], start=1):

@@ -47,6 +47,7 @@ def snapshot(net: Net) -> Snapshot:
         return {unit: 1e3 * sum(t[c].sum() for t in tables) for unit, c in (("kw", p), ("kvar", q))}
 
     losses = total(branches, "pl_mw", "ql_mvar")
+    losses["kw"] += 1e3 * net.res_dcline.pl_mw.sum()
     # What the remaining branches lose is their end flows' sum, or inside an extended ward.
     switches = net.res_switch[net.switch.z_ohm > 0]
     for p, q in (("p_from_mw", "q_from_mvar"), ("p_to_mw", "q_to_mvar")):

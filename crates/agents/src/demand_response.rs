@@ -68,7 +68,7 @@ impl Application for DemandResponseSpec {
             let mut customer = Customer {
                 index: contracts.len(),
                 gateway,
-                nominal_kw: loads.iter().map(Load::nominal_kw).sum(),
+                nominal_kw: loads.iter().map(|load| load.nominal_kw).sum(),
                 loads,
                 polls: self.polls(),
                 request_size: self.request_size,
@@ -142,7 +142,7 @@ impl DemandResponseSpec {
         index: u64,
     ) -> Result<Load, GridError> {
         let mut value = |quantity| value_at_start(assembly, device, quantity);
-        let (nameplate_kw, multiplier) = (value("nominal_kw")?, value("multiplier")?);
+        let nominal_kw = value("nominal_kw")? * value("multiplier")?;
         let (served, phases) = (value("served")?, value("phases")?);
         if value("shaped")? > 0.0 && self.base.is_none() {
             return Err(GridError::Refused(format!(
@@ -159,7 +159,7 @@ impl DemandResponseSpec {
         for point in [kw, assembly.point(agent, device, "curtailment")?] {
             assembly.watch_sets(point, customer::ANY_SET_POINT);
         }
-        Ok(Load { kw, nameplate_kw, multiplier, served })
+        Ok(Load { kw, nominal_kw, served })
     }
 }
 

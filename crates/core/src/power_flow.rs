@@ -8,7 +8,7 @@ use std::sync::Arc;
 use num_complex::Complex64;
 
 use crate::grid::{
-    Connections, Electrical, GridError, MeanVoltage, Sensitivities, SolveError, Ybus, bus_target,
+    Connections, Electrical, GridError, Sensitivities, SolveError, Ybus, bus_target,
 };
 use crate::input::Selection;
 use crate::{Grid, PointId, Time, limits};
@@ -180,8 +180,8 @@ impl PowerFlow {
         Ok(Sensitivities { of: self.nodes(), ..found })
     }
 
-    /// The same for the per-unit voltages `of` some devices, buses or nodes, or else for
-    /// [`voltages`](Self::voltages).
+    /// The same for the per-unit voltages `of` some devices, buses or nodes, or else for each node
+    /// as customers have it: to the neutral, on a delta system to the next phase, and otherwise to earth.
     pub fn sensitivities(
         &mut self,
         at: &Selection,
@@ -190,14 +190,7 @@ impl PowerFlow {
         let (complex, phasors) = (self.phasor_sensitivities(at)?, self.phasors()?);
         let voltages = match of {
             Some(names) => self.electrical().voltages_of(names)?,
-            None => {
-                let nodes = complex.of.into_iter().zip(self.base_volts(phasors.len())).enumerate();
-                let to_earth = |(node, (name, &base))| MeanVoltage {
-                    name,
-                    legs: vec![([Some(node), None], base)],
-                };
-                nodes.map(to_earth).collect()
-            }
+            None => self.electrical().service_voltages(),
         };
         let across = |values: &[Complex64], ends: [Option<usize>; 2]| {
             let [from, to] = ends.map(|node| node.map_or(Complex64::ZERO, |node| values[node]));

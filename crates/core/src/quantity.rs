@@ -132,8 +132,8 @@ quantities! {
         "Whether a source or a grid-forming device feeds any of its closed phases.";
 
     Kw "kw" Kilowatt "any element; **load, generator, pvsystem, storage, ev**"
-        "The active power that flows. A load's is what it draws at nameplate voltage, before \
-         `multiplier`: it reads as set, even in the dark, and keeps the power factor unless `kvar` \
+        "The active power that flows. A load's is what it draws at nameplate voltage: it reads as \
+         set, even in the dark, and keeps the power factor unless `kvar` \
          is set. Setting it gives a generator its output within its rating, and a store its \
          discharge. It caps a PV system, a wind turbine, or a vehicle across its visits.";
     Kvar "kvar" Kilovar "any element; **load, generator, pvsystem, storage**"
@@ -147,9 +147,10 @@ quantities! {
         "The angle of the current that flows in.";
     Phases "phases" Count "any element; fuse, recloser, relay" "How many phases it has.";
     Enabled "enabled" YesNo "**any element; a short circuit, a storm**" "Whether it is in the circuit, or in force.";
-    Closed "closed" YesNo "**any element; fuse, recloser, relay, swtcontrol**"
+    Closed "closed" YesNo "**any element; fuse, recloser, relay, swtcontrol; one conductor of a line**"
         "0 opens the first terminal, or the one that the device operates. 1 closes every terminal, \
-         and enables the element.";
+         and enables the element. On `line.650632.2`, 0 [breaks that \
+         conductor](grid-supply.md#open-conductors) and 1 mends it.";
     Trips "trips" Count "any element; fuse, recloser, relay, swtcontrol"
         "How often it has opened for a fault, or on closing [out of step](grid-supply.md#ties).";
 
@@ -165,7 +166,8 @@ quantities! {
     EarthAmps "earth_amps" Ampere "fuse, recloser, relay" "The sum of its phase currents.";
 
     Multiplier "multiplier" Share "load"
-        "The script's growth over the years, times its `loadmult` if the load follows that.";
+        "The script's growth over the years, times its `loadmult` if the load follows that. It \
+         scales the nameplate and shapes, but no set-point.";
     Served "served" Share "load"
         "The share of its phases that are [served](grid-supply.md); 0 while it is open or disabled.";
     Customers "customers" Count "load" "How many customers it stands for.";

@@ -221,7 +221,7 @@ impl Equipment {
         self.grid_forming.binary_search(&id).is_ok()
     }
 
-    /// The factor on a device's set-points. As in OpenDSS, a load's are its new nameplate.
+    /// What growth and the load multiplier make of a load's nameplate power.
     #[inline]
     pub(crate) fn multiplier(&self, id: ElementId) -> f64 {
         let (ElementId::Load(index), circuit) = (id, self.circuit()) else { return 1.0 };

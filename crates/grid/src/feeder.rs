@@ -18,6 +18,7 @@ use crate::engine::PowerFlowEngine;
 use crate::equipment::{Equipment, EvChargers, Operations, Setting, Turbine, Vehicle};
 use crate::failures::Failures;
 use crate::holds::{HoldId, Holder, Holds, Successor};
+use crate::losses::dc_loss_kw;
 use crate::metrics::{Counts, Integrals, LimitMonitor, Measure, OutageTotals, Outages, Worst};
 use crate::options::ControlMode;
 use crate::protection::{Fault, Protection};
@@ -217,6 +218,7 @@ impl Feeder {
                         self.protection.on_operated(element);
                         value = value.or(self.added.contains(&element).then_some(1.0));
                     }
+                    Setting::Conductor { .. } => self.protection.on_operated(setting.element()),
                     Setting::Tap { transformer, .. } => {
                         self.limits.let_tap_move(equipment.circuit(), transformer);
                     }
@@ -349,7 +351,7 @@ impl Feeder {
             Some(engine) => engine.dynamics.mean_flows_kw(),
             None => [solution.losses().re, solution.source_power().re],
         };
-        self.integrals.loss_kw.hold(now, loss_kw);
+        self.integrals.loss_kw.hold(now, loss_kw + dc_loss_kw(state, solution));
         self.integrals.source_kw.hold(now, source_kw);
         // The last healthy state stands in for a fault-on one, which has figures of its own.
         let short_circuits = &mut self.protection.on_current.short_circuits;

@@ -30,6 +30,7 @@ mod failures;
 pub mod fault_study;
 mod feeder;
 mod holds;
+mod losses;
 mod metrics;
 mod options;
 mod points;

@@ -176,7 +176,9 @@ impl Reading {
             Reading::Constant(_)
             | Reading::Nominal(..)
             | Reading::Served(_)
-            | Reading::Setting(Setting::Closed(_) | Setting::Enabled(_))
+            | Reading::Setting(
+                Setting::Closed(_) | Setting::Conductor { .. } | Setting::Enabled(_),
+            )
             | Reading::Bus { quantity: BusQuantity::Energised, .. }
             | Reading::Meter { quantity: Metered::Energised, .. }
             | Reading::FaultIndicator(_)

@@ -8,6 +8,7 @@ use crate::circuit::{Circuit, ElementId, Name, ShapeKind};
 use crate::dynamics::{Dynamics, Unit};
 use crate::engine::{DynamicEngine, NativeEngine, PowerFlowEngine};
 use crate::equipment::Equipment;
+use crate::losses::losses;
 use crate::options::EngineOptions;
 use crate::solver::{Solution, magnitude};
 use crate::spec::DynamicsSpec;
@@ -136,7 +137,7 @@ impl Snapshot {
             }));
         }
         Self {
-            losses: power(solution.losses()),
+            losses: power(losses(state, solution)),
             source: power(solution.source_power()),
             regulators: regulators.collect(),
             capacitors: capacitors.collect(),

@@ -16,6 +16,8 @@ pub struct CircuitState {
     disabled: BTreeSet<ElementId>,
     /// The open conductors of each terminal that has any.
     open: BTreeMap<TerminalId, u64>,
+    /// For each terminal that has broken conductors: those, and the ones that its switch has open.
+    broken: BTreeMap<TerminalId, [u64; 2]>,
     /// Those whose taps or steps have moved, as they are now.
     transformers: Vec<Option<Box<Transformer>>>,
     capacitors: Vec<Option<Box<Capacitor>>>,
@@ -24,6 +26,7 @@ pub struct CircuitState {
     /// Each under a number of the protection's choice.
     short_circuits: BTreeMap<usize, FaultPath>,
     units: Vec<DynamicUnit>,
+    converters: Vec<ElementId>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,15 +49,19 @@ impl CircuitState {
             disabled.extend((!own.enabled).then_some(element));
             Flags { enabled: own.enabled, has_open: open.len() > before }
         });
+        let generators = &circuit.generators;
+        let converters = (0..generators.len()).filter(|&i| generators[i].dc_partner.is_some());
         Self {
             flags,
             disabled,
             open,
+            broken: BTreeMap::new(),
             transformers: vec![None; circuit.transformers.len()],
             capacitors: vec![None; circuit.capacitors.len()],
             nodes: BTreeMap::new(),
             short_circuits: BTreeMap::new(),
             units: Vec::new(),
+            converters: converters.map(ElementId::Generator).collect(),
             circuit,
         }
     }
@@ -125,6 +132,12 @@ impl CircuitState {
         if self.has_open(at.element) { self.open.get(&at).copied().unwrap_or(0) } else { 0 }
     }
 
+    /// The same without the conductors that are only broken, which no switch closes.
+    #[inline]
+    pub(crate) fn switch_mask(&self, at: TerminalId) -> u64 {
+        self.broken.get(&at).map_or_else(|| self.open_mask(at), |&[_, switched]| switched)
+    }
+
     /// Whether a conductor of a terminal is open. Both count from 0.
     #[inline]
     pub fn is_open(&self, element: ElementId, terminal: usize, conductor: usize) -> bool {
@@ -150,6 +163,12 @@ impl CircuitState {
 
     pub(crate) fn short_circuits_mut(&mut self) -> &mut BTreeMap<usize, FaultPath> {
         &mut self.short_circuits
+    }
+
+    /// The generators that are the ends of DC lines.
+    #[inline]
+    pub(crate) fn converters(&self) -> &[ElementId] {
+        &self.converters
     }
 
     /// A bus's node numbers.
@@ -207,8 +226,25 @@ impl CircuitState {
             .with_open_conductors(y, |terminal, k| self.is_open(id, terminal, k))
     }
 
-    /// Tells whether that changed anything.
-    pub(crate) fn set_open_mask(&mut self, at: TerminalId, mask: u64) -> bool {
+    /// Moves a terminal's switch, and tells whether that changed anything.
+    pub(crate) fn set_switch_mask(&mut self, at: TerminalId, mask: u64) -> bool {
+        let Some([broken, switched]) = self.broken.get_mut(&at) else {
+            return self.set_open_mask(at, mask);
+        };
+        let (open, has_moved) = (*broken | mask, std::mem::replace(switched, mask) != mask);
+        self.set_open_mask(at, open);
+        has_moved
+    }
+
+    /// Breaks or mends a conductor, and tells whether that opened or closed it.
+    pub(crate) fn set_broken(&mut self, at: TerminalId, conductor: usize, is_broken: bool) -> bool {
+        let [others, switched] = self.broken.remove(&at).unwrap_or([0, self.open_mask(at)]);
+        let broken = others & !(1 << conductor) | u64::from(is_broken) << conductor;
+        self.broken.extend((broken != 0).then_some((at, [broken, switched])));
+        self.set_open_mask(at, broken | switched)
+    }
+
+    fn set_open_mask(&mut self, at: TerminalId, mask: u64) -> bool {
         let before = if mask == 0 { self.open.remove(&at) } else { self.open.insert(at, mask) };
         self.flags[at.element].has_open = self.open.range(at.element.terminals()).next().is_some();
         before.unwrap_or(0) != mask
@@ -216,8 +252,8 @@ impl CircuitState {
 
     /// Opens or closes every phase conductor of a terminal, and tells whether any moved.
     pub(crate) fn set_open(&mut self, at: TerminalId, open: bool) -> bool {
-        let (mask, phases) = (self.open_mask(at), self.circuit.element(at.element).phase_mask());
-        self.set_open_mask(at, if open { mask | phases } else { mask & !phases })
+        let (mask, phases) = (self.switch_mask(at), self.circuit.element(at.element).phase_mask());
+        self.set_switch_mask(at, if open { mask | phases } else { mask & !phases })
     }
 
     /// Tells whether that changed anything.

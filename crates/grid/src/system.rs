@@ -139,7 +139,10 @@ impl Grid for PowerSystem {
     }
 
     fn find_targets(&self, pattern: &str) -> Result<Vec<String>, GridError> {
-        self.model.directory.find_targets(pattern).map_err(GridError::UnknownName)
+        self.model
+            .directory
+            .find_targets(pattern, &self.model.feeders)
+            .map_err(GridError::UnknownName)
     }
 
     fn as_built(&self, feeders: &[usize]) -> Result<Vec<Box<dyn FeederModel>>, GridError> {

@@ -166,8 +166,9 @@ impl Feeder {
     /// How voltages change for each kW and each kvar that is injected, with the controls frozen.
     ///
     /// `at` and `of` have names or patterns of devices, buses or nodes. The arrays have a column
-    /// for each place in `at`, and a row for each voltage in `of`, which by default are those of
-    /// `voltages()`: to earth. With `phasors`, they are the changes of `phasors()`.
+    /// for each place in `at`, and a row for each voltage in `of`, or by default for each node, as
+    /// customers have it: to the neutral, on a delta system to the next phase, and otherwise to earth.
+    /// With `phasors`, they are the changes of `phasors()`.
     #[pyo3(signature = (at, of=None, *, phasors=false))]
     fn sensitivities<'py>(
         &self,

@@ -1,7 +1,7 @@
 //! Set-points and added devices.
 
 use super::{assert_column, folder, network, refusal, run};
-use crate::support::{Results, Scratch};
+use crate::support::{Results, Scratch, number};
 
 /// Carries out one order each second, and records `values` after each.
 fn order(folder: &Scratch, orders: &[&str], values: &str) -> Results {
@@ -95,7 +95,14 @@ fn a_dc_line_needs_a_supply_at_both_ends() {
         dcline = [{ from_bus = 1, to_bus = 2, p_mw = 1, loss_percent = 1, loss_mw = 0.01, vm_from_pu = 0.998, vm_to_pu = 1.0 }]",
     ));
     let orders = ["line.0,closed,0", "line.0,closed,1", "generator.dcline_0_from,enabled,0"];
-    let results = order(&folder, &orders, "['kw:generator.dcline_0_to']");
+    let results =
+        order(&folder, &orders, "['kw:generator.dcline_0_to', 'loss_kw:line.0', 'loss_kw:line.1']");
+    let rows = results.rows("grid.csv");
+    let in_lines =
+        rows.iter().map(|row| number(row, "loss_kw:line.0") + number(row, "loss_kw:line.1"));
+    // The DC line loses 1 % of 1 MW, and 10 kW.
+    let all = Vec::from_iter(in_lines.zip([20.0, 0.0, 20.0, 0.0]).map(|(ac, dc)| ac + dc));
+    assert_column(&results, "grid.csv", "loss_kw", &all, 1e-3);
     assert_column(
         &results,
         "grid.csv",

@@ -4,14 +4,12 @@ use gridloom_core::input::Diagnostic;
 use gridloom_core::{AgentResult, Assembly, Context, Point, Time};
 
 use super::spec::{CohdaSpec, DeliverySpec};
-use crate::devices::{devices_of, select_devices, value_at_start};
+use crate::devices::{devices_of, select_devices};
 use crate::overlay::Member;
 use crate::placing::Group;
 
 pub(super) struct Delivery {
     kw: Point,
-    /// The set-point for each kW that the device is to give or take.
-    per_kw: f64,
     start: Time,
     interval: Time,
     intervals: u64,
@@ -30,7 +28,7 @@ impl Delivery {
             ctx.at(self.start + self.interval * (present + 1), token);
         }
         match watts.map(|watts| watts.get(present as usize)) {
-            Some(Some(&watts)) => ctx.set(self.kw, watts as f64 / 1000.0 * self.per_kw),
+            Some(Some(&watts)) => ctx.set(self.kw, watts as f64 / 1000.0),
             Some(None) => ctx.release(self.kw),
             None => Ok(()),
         }
@@ -57,16 +55,8 @@ impl CohdaSpec {
             let rule = format!("hold one device at each node, and `{name}` has {}", devices.len());
             key.require("devices", devices.len() == 1, &rule)?;
             let kw = key.at("devices", assembly.point(*agent, &devices[0].name, "kw"))?;
-            let multiplier = match devices[0].class {
-                "load" => {
-                    key.at("devices", value_at_start(assembly, &devices[0].name, "multiplier"))?
-                }
-                _ => 1.0,
-            };
-            key.require("devices", multiplier > 0.0, "hold no load that `loadmult` switches off")?;
             deliveries.push(Some(Delivery {
                 kw,
-                per_kw: 1.0 / multiplier,
                 start,
                 interval,
                 intervals: self.target.len() as u64,

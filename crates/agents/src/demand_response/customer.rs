@@ -27,17 +27,10 @@ pub(super) struct Customer {
 
 pub(super) struct Load {
     pub kw: Point,
-    pub nameplate_kw: f64,
-    /// The feeder's own factor on the nameplate and on set-points.
-    pub multiplier: f64,
+    /// Its nameplate power, times the feeder's own multipliers.
+    pub nominal_kw: f64,
     /// The share of it that has a supply.
     pub served: f64,
-}
-
-impl Load {
-    pub fn nominal_kw(&self) -> f64 {
-        self.nameplate_kw * self.multiplier
-    }
 }
 
 #[derive(Clone, Default)]
@@ -67,7 +60,7 @@ impl Customer {
     }
 
     fn served_kw(&self) -> f64 {
-        self.loads.iter().map(|load| load.nominal_kw() * load.served).sum()
+        self.loads.iter().map(|load| load.nominal_kw * load.served).sum()
     }
 
     /// Brings the meter up to `now`.
@@ -91,7 +84,7 @@ impl Customer {
     /// Shares a set-point among the loads, in proportion.
     fn apply(&mut self, ctx: &mut Context<'_>, kw: f64) -> AgentResult {
         let share = kw / self.nominal_kw;
-        self.loads.iter().try_for_each(|load| ctx.set(load.kw, load.nameplate_kw * share))
+        self.loads.iter().try_for_each(|load| ctx.set(load.kw, load.nominal_kw * share))
     }
 
     /// Bills from now on what the loads draw, whoever has set them.
@@ -99,7 +92,7 @@ impl Customer {
         self.meter(ctx.now());
         let mut kw = 0.0;
         for load in &self.loads {
-            kw += ctx.read(load.kw)? * load.multiplier * load.served;
+            kw += ctx.read(load.kw)? * load.served;
         }
         self.state.served_kw = self.served_kw();
         if std::mem::replace(&mut self.state.drawn_kw, kw) == kw && self.state.series.is_some() {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use gridloom_grid::circuit::{
-    ElementId, GeneratorModel, LoadModel, ReactiveSetting, ShapeKind, ShapeSet, Terminal,
+    ElementId, GeneratorModel, ReactiveSetting, ShapeKind, ShapeSet, Terminal,
 };
 use gridloom_grid::{CircuitState, Equipment, Setting, SolveError, Topology};
 use gridloom_import::opendss::quoted;
@@ -31,7 +31,7 @@ impl Aspect {
         match setting {
             Setting::Tap { winding, .. } => Self::Tap(winding),
             Setting::CapacitorSteps(_) => Self::Steps,
-            Setting::Closed(_) | Setting::Enabled(_) => Self::Switches,
+            Setting::Closed(_) | Setting::Conductor { .. } | Setting::Enabled(_) => Self::Switches,
             _ => Self::Output,
         }
     }
@@ -193,14 +193,10 @@ impl Editor<'_> {
         }
         match id {
             ElementId::Load(index) if is_held => {
-                let keeps_kvar = matches!(
-                    circuit.loads[index].model,
-                    LoadModel::FixedReactivePower | LoadModel::FixedReactance
-                );
                 // OpenDSS applies the years' growth even to a fixed load.
                 let growth = circuit.loads[index].growth;
                 let kva = if growth == 0.0 { kva } else { kva / growth };
-                let kvar = if keeps_kvar { fixed_kvar } else { kva.im };
+                let kvar = if circuit.loads[index].keeps_kvar() { fixed_kvar } else { kva.im };
                 self.edits.push(Edit::Load(place, kva.re, kvar));
             }
             ElementId::Generator(index) if is_held => {

@@ -248,6 +248,12 @@ impl PowerFlowEngine for OpenDssEngine {
     /// OpenDSS cannot take one quantity of one device from a controller of several.
     fn check(&self, equipment: &Equipment, setting: Setting) -> Result<(), SolveError> {
         let (circuit, id) = (equipment.circuit(), setting.element());
+        if let Setting::Kw(ElementId::Load(index)) | Setting::Kvar(ElementId::Load(index)) = setting
+            && circuit.loads[index].growth == 0.0
+        {
+            let problem = "cannot be set in OpenDSS, which multiplies it by its growth of 0".into();
+            return Err(SolveError::Unusable { element: circuit.full_name(id), problem });
+        }
         let acts = self.options.controls != ControlMode::Off;
         let mut inverters =
             circuit.inverter_controls.iter().filter(|it| it.enabled && it.devices.contains(&id));

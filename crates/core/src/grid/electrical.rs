@@ -34,6 +34,9 @@ pub trait Electrical {
 
     /// The voltages of these devices, buses or nodes.
     fn voltages_of(&self, names: &Selection) -> Result<Vec<MeanVoltage>, GridError>;
+
+    /// For each node, the voltage that customers have there: to the neutral, to the next phase, or to earth.
+    fn service_voltages(&self) -> Vec<MeanVoltage>;
 }
 
 /// A voltage in per unit that is the mean of several.

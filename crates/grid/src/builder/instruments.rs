@@ -108,8 +108,7 @@ fn followers<'a>(
                 .field("quantity")
                 .error(model.refusal(point, "can be read, but not set")));
         }
-        let factor =
-            if spec.relative { nameplate(model, point) } else { Some(unmultiplied(model, point)) };
+        let factor = if spec.relative { nameplate(model, point) } else { Some(1.0) };
         let factor = factor.ok_or_else(|| model.refusal(point, "has no nameplate value"));
         let factor = key.at("relative", factor)?;
         followers.push((key.at("device", claim(model, device, &spec.quantity))?, factor));
@@ -133,24 +132,14 @@ fn setting_of(model: &GridModel, point: PointId) -> Option<(&Feeder, Setting)> {
     Some((&model.feeders[feeder], actuator.setting()?))
 }
 
-/// The factor that makes a load draw a profile's own kW, as with a shape of actual kW in OpenDSS.
-fn unmultiplied(model: &GridModel, point: PointId) -> f64 {
-    match setting_of(model, point) {
-        Some((feeder, Setting::Kw(id) | Setting::Kvar(id)))
-            if feeder.equipment.multiplier(id) != 0.0 =>
-        {
-            1.0 / feeder.equipment.multiplier(id)
-        }
-        _ => 1.0,
-    }
-}
-
+/// What a factor of 1 in a relative profile stands for.
 fn nameplate(model: &GridModel, point: PointId) -> Option<f64> {
     let (feeder, setting) = setting_of(model, point)?;
-    let circuit = feeder.circuit();
+    let (circuit, multiplier) = (feeder.circuit(), feeder.equipment.multiplier(setting.element()));
     Some(match setting {
-        Setting::Kw(ElementId::Load(i)) => circuit.loads[i].kw,
-        Setting::Kvar(ElementId::Load(i)) => circuit.loads[i].kvar,
+        Setting::Kw(ElementId::Load(i)) => circuit.loads[i].kw * multiplier,
+        Setting::Kvar(ElementId::Load(i)) if circuit.loads[i].keeps_kvar() => circuit.loads[i].kvar,
+        Setting::Kvar(ElementId::Load(i)) => circuit.loads[i].kvar * multiplier,
         Setting::Kw(ElementId::Generator(i)) => feeder.equipment.scheduled_kva(i).re,
         Setting::Kvar(ElementId::Generator(i)) => feeder.equipment.scheduled_kva(i).im,
         Setting::Kw(ElementId::PvSystem(i)) => circuit.pv_systems[i].peak_kw,

@@ -37,7 +37,9 @@ impl<'a> SensorBuilder<'a> {
             ("quantity", !spec.quantity.0.is_empty(), "name a quantity"),
         ];
         require_all(key, rules)?;
-        for target in key.at("target", self.model.directory.select_targets(&spec.target))? {
+        for target in key
+            .at("target", self.model.directory.select_targets(&spec.target, &self.model.feeders))?
+        {
             for quantity in &spec.quantity.0 {
                 let measured = key.at("target", self.model.point(&target, quantity))?;
                 key.at("target", self.source(measured))?;

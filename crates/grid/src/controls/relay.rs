@@ -24,7 +24,7 @@ impl RelayState {
         let phases = state.circuit().element(switched).phases;
         let (times, delay_s) =
             (operating_times(device, state.circuit(), round.solver, self.shots), device.delay_s);
-        let open = state.open_mask(device.switched);
+        let open = state.switch_mask(device.switched);
         let is_open = |phase: usize| open >> phase & 1 == 1;
         if device.kind == ProtectionKind::Fuse {
             for (phase, time_s) in times.into_iter().enumerate().take(phases) {

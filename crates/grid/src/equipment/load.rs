@@ -6,15 +6,19 @@ use super::shapes::ShapeValue;
 use crate::circuit::Load;
 use crate::solver::Demand;
 
-/// `common` is what growth and the circuit's load multiplier make of its power.
+/// `common` is what growth and the circuit's load multiplier make of its nameplate power.
 #[inline]
 pub fn demand(load: &Load, set: &SetPoints, shape: Option<ShapeValue>, common: f64) -> Demand {
     let by_factor = |kw: f64| load.power_factor.map(|factor| kw * kvar_per_kw(factor));
     let (kw, kvar, fixed) = match (set.kw, shape) {
+        (Some(kw), _) if load.kw == 0.0 => match by_factor(kw) {
+            Some(kvar) => (kw, kvar, kvar),
+            None => (kw, load.kvar * common, load.kvar),
+        },
         (Some(kw), _) => {
-            let own = if load.kw == 0.0 { by_factor(kw) } else { None };
-            let kvar = own.unwrap_or_else(|| same_factor(kw, load.kw, load.kvar));
-            (kw * common, kvar * common, kvar)
+            let kvar = same_factor(kw, load.kw, load.kvar);
+            // Where the multipliers leave the kvar alone, they are part of the power factor.
+            (kw, kvar, if common == 0.0 { kvar } else { kvar / common })
         }
         (None, Some(ShapeValue::Actual(kva))) => {
             let kvar = if kva.im == 0.0 { by_factor(kva.re).unwrap_or(0.0) } else { kva.im };
@@ -26,6 +30,6 @@ pub fn demand(load: &Load, set: &SetPoints, shape: Option<ShapeValue>, common: f
         }
     };
     let kept = 1.0 - set.curtailment;
-    let kvar = set.kvar.map_or(kvar * kept, |kvar| kvar * common);
+    let kvar = set.kvar.unwrap_or(kvar * kept);
     drawing(kw * kept, kvar, set.kvar.unwrap_or(fixed * kept))
 }

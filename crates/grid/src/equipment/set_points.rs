@@ -6,8 +6,7 @@ use crate::circuit::{ElementId, TerminalId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
     /// What a load draws or a generator gives, at its own power factor unless its kvar is held.
-    /// For a PV system, a ceiling. For a store, positive discharges and negative charges. A load's
-    /// kW and kvar stand for its nameplate, so growth and the load multiplier still apply.
+    /// For a PV system, a ceiling. For a store, positive discharges and negative charges.
     Kw(ElementId),
     /// The reactive power that a load draws, or that a generator, PV system or store gives.
     Kvar(ElementId),
@@ -30,6 +29,14 @@ pub enum Setting {
     /// Whether an element conducts. Opening opens this terminal's phases. Closing closes those of
     /// every terminal and enables the element, since feeders mark an open tie in all those ways.
     Closed(TerminalId),
+    /// Whether one conductor of a line conducts. Opening breaks it at the first terminal, apart from
+    /// any switch there, and closing only mends that.
+    Conductor {
+        /// The line.
+        line: usize,
+        /// Its conductor, counted from 0.
+        conductor: usize,
+    },
     /// Whether an element is in the circuit.
     Enabled(ElementId),
 }
@@ -44,6 +51,7 @@ impl Setting {
             Self::Tap { transformer, .. } => ElementId::Transformer(transformer),
             Self::CapacitorSteps(capacitor) => ElementId::Capacitor(capacitor),
             Self::Closed(at) => at.element,
+            Self::Conductor { line, .. } => ElementId::Line(line),
         }
     }
 }

@@ -20,6 +20,11 @@ impl Equipment {
             Setting::Curtailment(_) if !id.is_device() => "cannot be curtailed",
             Setting::Tap { winding, .. } if winding >= terminals() => "has no such winding",
             Setting::Closed(at) if at.terminal >= terminals() => "has no such terminal",
+            Setting::Conductor { conductor, .. }
+                if conductor >= self.circuit().element(id).conductors() =>
+            {
+                "has no such conductor"
+            }
             _ => return Ok(id),
         };
         Err(self.circuit().unusable(id, problem))
@@ -35,15 +40,16 @@ impl Equipment {
         // A set-point that took full effect reads back to the last bit.
         let power = |asked: Option<f64>, drawn: f64| {
             let own = if matches!(id, ElementId::Load(_)) { drawn } else { 0.0 - drawn };
-            let factor = self.multiplier(id);
-            let before_factor = || if factor == 0.0 { 0.0 } else { own / 1e3 / factor };
-            asked.filter(|asked| asked * factor * 1e3 == own).unwrap_or_else(before_factor)
+            asked.filter(|asked| asked * 1e3 == own).unwrap_or(own / 1e3)
         };
         match setting {
             Setting::Kw(ElementId::Storage(i)) if self.stores[i].mode == StorageState::Idling => {
                 0.0
             }
             Setting::Kw(_) => power(unit.kw, demand.va.re),
+            Setting::Kvar(ElementId::Load(i)) if self.circuit().loads[i].keeps_kvar() => {
+                power(unit.kvar, demand.fixed_var)
+            }
             Setting::Kvar(_) => power(unit.kvar, demand.va.im),
             Setting::Curtailment(_) => unit.curtailment,
             Setting::Irradiance(index) => {
@@ -61,9 +67,14 @@ impl Equipment {
             Setting::Closed(_) => {
                 let (element, phases) = (id, self.circuit().element(id).phase_mask());
                 let mut terminals = 0..self.circuit().element(id).terminals.len();
-                let is_open =
-                    |terminal| self.state.open_mask(TerminalId { element, terminal }) & phases != 0;
+                let is_open = |terminal| {
+                    self.state.switch_mask(TerminalId { element, terminal }) & phases != 0
+                };
                 (self.state.is_enabled(id) && !terminals.any(is_open)).into()
+            }
+            Setting::Conductor { conductor, .. } => {
+                let is_open = |terminal| self.state.is_open(id, terminal, conductor);
+                (self.state.is_enabled(id) && !is_open(0) && !is_open(1)).into()
             }
             Setting::Enabled(_) => self.state.is_enabled(id).into(),
         }
@@ -120,7 +131,8 @@ impl Equipment {
         let (state, own) = (&self.state, self.overrides.entry(element).or_default());
         if is_first_switch {
             let terminals = 0..state.circuit().element(element).terminals.len();
-            let masks = terminals.map(|terminal| state.open_mask(TerminalId { element, terminal }));
+            let masks =
+                terminals.map(|terminal| state.switch_mask(TerminalId { element, terminal }));
             let is_partly_open = state.is_enabled(element) && before == 0.0;
             own.open_before = masks.filter(|_| is_partly_open).collect();
         }
@@ -142,7 +154,7 @@ impl Equipment {
         let mut has_moved = false;
         for (terminal, &open) in self.overrides[&at.element].open_before.iter().enumerate() {
             if is_last || terminal == at.terminal {
-                has_moved |= self.state.set_open_mask(TerminalId { terminal, ..at }, open);
+                has_moved |= self.state.set_switch_mask(TerminalId { terminal, ..at }, open);
             }
         }
         if has_moved {
@@ -202,6 +214,7 @@ impl Equipment {
             Setting::Tap { transformer, winding } if !self.has_positions(transformer) => {
                 self.state.transformer(transformer).windings[winding].tap
             }
+            Setting::Conductor { .. } => 1.0,
             _ => self.value(setting, id),
         }
     }
@@ -252,6 +265,9 @@ impl Equipment {
                 }
                 self.enable(at.element, true);
                 self.operations.switches = operations;
+            }
+            Setting::Conductor { line, conductor } => {
+                self.break_conductor(line, conductor, value == 0.0);
             }
             Setting::Enabled(id) => self.enable(id, value != 0.0),
             _ => {}

@@ -61,9 +61,16 @@ impl Equipment {
 
     /// Opens or closes just these conductors of a terminal.
     pub(crate) fn switch_poles(&mut self, at: TerminalId, poles: u64, open: bool) {
-        let mask = self.state.open_mask(at);
-        if self.state.set_open_mask(at, if open { mask | poles } else { mask & !poles }) {
+        let mask = self.state.switch_mask(at);
+        if self.state.set_switch_mask(at, if open { mask | poles } else { mask & !poles }) {
             self.count_switching();
+        }
+    }
+
+    /// That is damage, so it counts as no switching.
+    pub(super) fn break_conductor(&mut self, line: usize, conductor: usize, is_broken: bool) {
+        if self.state.set_broken(ElementId::Line(line).first_terminal(), conductor, is_broken) {
+            self.changes.note_topology();
         }
     }
 

@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Feeder;
 use crate::circuit::{Element, ElementId, Terminal, TerminalId};
+use crate::losses::losses;
 use crate::rating::Rating;
 use crate::reading::{Across, BusQuantity, Metered, Reading, Total, VehicleQuantity};
 use crate::solver::{ROTATION, Solution, load_supply, magnitude};
@@ -195,7 +196,7 @@ impl Feeder {
     #[inline]
     pub fn total(&mut self, total: Total) -> Result<Option<f64>, SolveError> {
         Ok(Some(match total {
-            Total::LossKw => self.solution()?.losses().re,
+            Total::LossKw => self.present().map(|(state, solution)| losses(state, solution).re)?,
             Total::LossKvar => self.solution()?.losses().im,
             Total::SourceKw => self.solution()?.source_power().re,
             Total::SourceKvar => self.solution()?.source_power().im,

@@ -84,7 +84,7 @@ impl Feeder {
                     has_tripped && taken != 0.0 && self.equipment.setting(setting) == Ok(0.0);
                 return is_undone.then_some(Shortfall { cause: ShortfallCause::Trip, value: 0.0 });
             }
-            Actuator::Setting(Setting::Enabled(_))
+            Actuator::Setting(Setting::Enabled(_) | Setting::Conductor { .. })
             | Actuator::Dynamic(_)
             | Actuator::Fault(_)
             | Actuator::Trip { .. }

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::circuit::{Circuit, ElementId, ProtectiveDevice, TerminalId};
 use crate::collections::KeyIndex;
+use crate::feeder::Feeder;
 
 /// What a device's name stands for in its feeder.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,6 +43,13 @@ pub struct BusNodes {
     /// An index into the feeder's circuit.
     pub bus: usize,
     pub nodes: SmallVec<[u16; 4]>,
+}
+
+impl BusNodes {
+    /// The voltage between two nodes. Earth is not written.
+    pub fn across(feeder: usize, bus: usize, nodes: [u16; 2]) -> Self {
+        BusNodes { feeder, bus, nodes: nodes.into_iter().filter(|&node| node != 0).collect() }
+    }
 }
 
 #[derive(Default)]
@@ -345,14 +353,14 @@ impl Directory {
     }
 
     /// The targets that one pattern stands for: buses, devices, their conductors or sensors, or grids.
-    pub fn find_targets(&self, pattern: &str) -> Result<Vec<String>, String> {
+    pub fn find_targets(&self, pattern: &str, feeders: &[Feeder]) -> Result<Vec<String>, String> {
         let pattern = self.normalise(pattern);
         let (feeder, local) = pattern.split_at(pattern.find('/').map_or(0, |slash| slash + 1));
         if let Some(measured) = local.strip_prefix("sensor.") {
-            let found = self.find_targets(&[feeder, measured].concat())?;
+            let found = self.find_targets(&[feeder, measured].concat(), feeders)?;
             return Ok(found.iter().map(|it| sensor_target(it, &self.inventory)).collect());
         } else if !is_pattern(&pattern) || local.starts_with("bus.") {
-            return self.select_targets(&pattern.as_str().into());
+            return self.select_targets(&pattern.as_str().into(), feeders);
         } else if local == "grid" {
             let names = self.feeders.iter().map(String::as_str);
             let found = matching::<usize>("feeder", feeder.trim_end_matches('/'), names)?;
@@ -369,7 +377,11 @@ impl Directory {
     }
 
     /// The targets of points that names and patterns stand for.
-    pub fn select_targets(&self, selection: &Selection) -> Result<Vec<String>, String> {
+    pub fn select_targets(
+        &self,
+        selection: &Selection,
+        feeders: &[Feeder],
+    ) -> Result<Vec<String>, String> {
         selection.expand(|selector| {
             let selector = self.normalise(selector);
             if !is_pattern(&selector) {
@@ -377,7 +389,11 @@ impl Directory {
             }
             let buses = match selector.split_once("bus.") {
                 Some((feeder, bus)) if feeder.is_empty() || feeder.ends_with('/') => {
-                    self.select_buses(&format!("{feeder}{bus}").as_str().into())?
+                    let buses = |bus| self.select_buses(&format!("{feeder}{bus}").as_str().into());
+                    match bus.strip_suffix(".*") {
+                        Some(whole) => phases_of(&buses(whole)?, feeders)?,
+                        None => buses(bus)?,
+                    }
                 }
                 _ => {
                     let devices = self.select_devices(&selector.as_str().into())?.into_iter();
@@ -404,6 +420,20 @@ impl Directory {
     pub fn bus_target(&self, at: &BusNodes) -> String {
         self.qualify(at.feeder, &["bus.", &self.bus_label(at, '.')])
     }
+}
+
+/// Each phase of these buses, as customers have it: to the neutral, to the next phase, or to earth.
+fn phases_of(buses: &[BusNodes], feeders: &[Feeder]) -> Result<Vec<BusNodes>, String> {
+    let mut phases = Vec::new();
+    for at in buses {
+        if !at.nodes.is_empty() {
+            return Err("`.*` stands for a bus's phases, so no node may come before it".into());
+        }
+        let feeder = &feeders[at.feeder];
+        let spans = feeder.phases.spans(feeder.equipment.state(), at.bus).nodes;
+        phases.extend(spans.into_iter().map(|span| BusNodes::across(at.feeder, at.bus, span)));
+    }
+    Ok(phases)
 }
 
 fn bus_at(circuit: &Circuit, at: TerminalId) -> usize {

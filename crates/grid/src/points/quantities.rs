@@ -114,6 +114,9 @@ impl Quantities {
         let mut all = Quantities::default();
         all.meters(element, Some(conductor));
         all.read(Quantity::AmpsDeg, Reading::CurrentAngle(element.first_terminal(), conductor));
+        if let ElementId::Line(line) = element {
+            all.setting(Quantity::Closed, Setting::Conductor { line, conductor });
+        }
         all
     }
 

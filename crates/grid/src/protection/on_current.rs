@@ -136,9 +136,9 @@ impl OnCurrent {
             Operation::Reclose => "close".into(),
         };
         self.log.operation(now, &device_name(device), action);
-        let before = equipment.state().open_mask(device.switched);
+        let before = equipment.state().switch_mask(device.switched);
         equipment.switch_poles(device.switched, poles, operation != Operation::Reclose);
-        equipment.state().open_mask(device.switched) & !before != 0
+        equipment.state().switch_mask(device.switched) & !before != 0
     }
 
     pub(super) fn run_units(&mut self, equipment: &mut Equipment) {

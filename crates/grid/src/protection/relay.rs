@@ -52,7 +52,7 @@ fn all_poles(device: &ProtectiveDevice, state: &CircuitState) -> u64 {
 
 /// A device works until its last conductor is open.
 fn is_in_service(device: &ProtectiveDevice, state: &CircuitState) -> bool {
-    let (poles, open) = (all_poles(device, state), state.open_mask(device.switched));
+    let (poles, open) = (all_poles(device, state), state.switch_mask(device.switched));
 
     let ends = [device.monitored, device.switched];
     device.enabled && open & poles != poles && ends.iter().all(|at| state.is_enabled(at.element))
@@ -202,7 +202,7 @@ impl Relay {
         if let Some(index) = self.moving.iter().position(|it| it.0 <= now) {
             let (_, poles) = self.moving.remove(index);
             // A conductor that was broken before stays so when the breaker closes.
-            self.opened |= poles & !state.open_mask(device.switched);
+            self.opened |= poles & !state.switch_mask(device.switched);
             let dead_time_s = device.reclose_s.get(self.shots).filter(|_| !self.is_final);
             let operation = match dead_time_s {
                 _ if is_fuse => Operation::Blow(poles.trailing_zeros() as usize),

@@ -32,6 +32,23 @@ impl GridModel {
         firsts
     }
 
+    fn mean_voltages(&self, places: Vec<Place>) -> Vec<MeanVoltage> {
+        let firsts = self.first_nodes();
+        let voltage = |Place { name, feeder: index, bus, legs }| {
+            let (feeder, first) =
+                (&self.feeders[index], firsts[self.directory.bus_index(index, bus)]);
+            let volts = feeder.circuit().buses[bus].base_kv.map_or(f64::NAN, |kv| kv * 1e3);
+            let nodes = feeder.equipment.state().nodes(bus);
+            let leg = |ends: [u16; 2]| {
+                let is_between_phases = ends.iter().all(|&node| feeder.phases.contains(bus, node));
+                let place = |number| Some(first + nodes.iter().position(|&it| it == number)?);
+                (ends.map(place), if is_between_phases { volts * SQRT_3 } else { volts })
+            };
+            MeanVoltage { name, legs: legs.into_iter().map(leg).collect() }
+        };
+        places.into_iter().map(voltage).collect()
+    }
+
     fn entries(&self) -> impl Iterator<Item = (usize, DeviceEntry)> {
         (0..self.directory.inventory.devices.len())
             .map(|index| (index, self.directory.entry(index)))
@@ -150,19 +167,10 @@ impl Electrical for GridModel {
     }
 
     fn voltages_of(&self, names: &Selection) -> Result<Vec<MeanVoltage>, GridError> {
-        let firsts = self.first_nodes();
-        let voltage = |Place { name, feeder: index, bus, legs }| {
-            let (feeder, first) =
-                (&self.feeders[index], firsts[self.directory.bus_index(index, bus)]);
-            let volts = feeder.circuit().buses[bus].base_kv.map_or(f64::NAN, |kv| kv * 1e3);
-            let nodes = feeder.equipment.state().nodes(bus);
-            let leg = |ends: [u16; 2]| {
-                let is_between_phases = ends.iter().all(|&node| feeder.phases.contains(bus, node));
-                let place = |number| Some(first + nodes.iter().position(|&it| it == number)?);
-                (ends.map(place), if is_between_phases { volts * SQRT_3 } else { volts })
-            };
-            MeanVoltage { name, legs: legs.into_iter().map(leg).collect() }
-        };
-        Ok(places::find(self, names, Purpose::Voltage)?.into_iter().map(voltage).collect())
+        Ok(self.mean_voltages(places::find(self, names, Purpose::Voltage)?))
+    }
+
+    fn service_voltages(&self) -> Vec<MeanVoltage> {
+        self.mean_voltages(places::of_each_node(self))
     }
 }

@@ -83,10 +83,8 @@ impl Extremes {
             let multiplier = feeder.equipment.multiplier(ElementId::Load(index));
             let nameplate = load.kw * multiplier;
             let set = (load.status != LoadStatus::Fixed).then_some(load.shapes);
-            let [least, most] = match profiled(ElementId::Load(index)) {
-                Some(range) => scaled(range, multiplier),
-                None => shaped(set, nameplate),
-            };
+            let [least, most] =
+                profiled(ElementId::Load(index)).unwrap_or_else(|| shaped(set, nameplate));
             [least, most.max(nameplate)]
         });
         let mut loads: Vec<_> = loads.collect();

@@ -37,6 +37,31 @@ pub fn find(
     Ok(places)
 }
 
+/// Each node in turn, against what its bus's customers have it. A neutral itself is against earth.
+pub fn of_each_node(model: &GridModel) -> Vec<Place> {
+    let mut places = Vec::new();
+    for (index, feeder) in model.feeders.iter().enumerate() {
+        let state = feeder.equipment.state();
+        for bus in 0..state.circuit().buses.len() {
+            let spans = feeder.phases.spans(state, bus).nodes;
+            for &node in state.nodes(bus) {
+                // Two phases of a delta system have one voltage between them.
+                let ends_here =
+                    |span: &&[u16; 2]| span[1] == node && feeder.phases.contains(bus, node);
+                let span = spans
+                    .iter()
+                    .find(|span| span[0] == node)
+                    .or_else(|| spans.iter().find(ends_here));
+                let leg = span.copied().unwrap_or([node, 0]);
+                let at = BusNodes::across(index, bus, leg);
+                let name = model.directory.qualify(index, &[&model.directory.bus_label(&at, '.')]);
+                places.push(Place { name, feeder: index, bus, legs: vec![leg] });
+            }
+        }
+    }
+    places
+}
+
 /// A pattern passes over the devices that have no power of their own.
 fn named(model: &GridModel, selector: &str, purpose: Purpose) -> Result<Vec<Place>, String> {
     let (directory, lower) = (&model.directory, selector.trim().to_lowercase());

@@ -164,3 +164,31 @@ fn a_load_that_is_switched_off_is_not_served() {
     rig.set("closed:load.l1", 0.0);
     rig.run_to(3600.0).expect_figure("not_served_kwh", 5.0);
 }
+
+#[test]
+fn a_broken_conductor_stays_open_through_switchings_until_it_is_mended() {
+    let homes = THREE_HOMES.lines().filter(|line| !line.starts_with("new line"));
+    let line = "new line.l bus1=sub.3.1.2 bus2=a.3.1.2 r1=.01 x1=.008 r0=.01 x0=.008";
+    let mut rig = Rig::new(&Vec::from_iter(homes.chain([line])).join("\n"), "");
+    let expect_served = |rig: &mut Rig, served: [f64; 3]| {
+        for (node, served) in (1..).zip(served) {
+            rig.expect(&format!("served:load.l{node}"), served);
+            rig.expect(&format!("closed:line.l.{node}"), served);
+        }
+    };
+    rig.watch("closed:line.l.2", 0.5);
+    assert_eq!(rig.set("closed:line.l.2", 0.0), 0.0);
+    expect_served(&mut rig, [1.0, 0.0, 1.0]);
+    rig.expect("closed:line.l", 1.0);
+    assert_eq!(rig.fired.len(), 1);
+    rig.run_to(3600.0).expect_figure("not_served_kwh", 5.0);
+    rig.set("closed:line.l", 0.0);
+    rig.set("closed:line.l", 1.0);
+    expect_served(&mut rig, [1.0, 0.0, 1.0]);
+    rig.set("closed:line.l", 0.0);
+    rig.release("closed:line.l.2");
+    expect_served(&mut rig, [0.0; 3]);
+    rig.release("closed:line.l");
+    expect_served(&mut rig, [1.0; 3]);
+    rig.expect_figure("switch_operations", 4.0);
+}

@@ -102,3 +102,14 @@ fn one_overloaded_phase_behind_a_delta_overloads_the_transformer() {
     rig.set("tap:transformer.t", 0.0);
     rig.expect("loading_max:grid", loading);
 }
+
+#[test]
+fn a_star_after_a_bus_stands_for_its_phases_as_customers_have_them() {
+    let rig = Rig::new(super::rig::VARIED, "");
+    let found = |pattern| rig.grid.find_targets(pattern);
+    assert_eq!(found("bus.d.*").unwrap(), ["bus.d.1", "bus.d.2", "bus.d.3"]);
+    assert_eq!(found("bus.f.*").unwrap(), ["bus.f.1.2", "bus.f.2.3", "bus.f.3.1"]);
+    assert_eq!(found("sensor.bus.H.*").unwrap(), ["sensor.bus.h.1", "sensor.bus.h.2"]);
+    assert_eq!(found("bus.*.*").unwrap().len(), 7 * 3 + 2);
+    assert!(found("bus.d.1.*").is_err() && found("bus.nowhere.*").is_err());
+}

@@ -55,12 +55,17 @@ fn a_file_is_interpolated_in_the_steps_asked_for() {
 }
 
 #[test]
-fn the_load_multiplier_scales_set_points_and_factors_but_not_a_profile_in_kw() {
+fn the_load_multiplier_scales_factors_but_no_power_that_is_given_in_kw() {
     let script = format!("{OHM}set loadmult=0.5");
     let mut rig = Rig::new(&script, "");
-    rig.expect("kw:load.x", 90.0);
-    assert_eq!(rig.set("kw:load.x", 95.0), 95.0);
+    rig.expect("kw:load.x", 45.0);
+    assert_eq!(rig.set("kw:load.x", 47.5), 47.5);
     rig.expect("metered_kw:load.x", 47.5);
+    rig.expect("v_volts:bus.b", 950.0);
+    assert_eq!(rig.set("kvar:load.x", 10.0), 10.0);
+    rig.expect("metered_kvar:load.x", 10.0);
+    rig.release("kw:load.x");
+    rig.expect("metered_kw:load.x", 45.0);
     for (relative, value, kw) in [(true, 2, 90.0), (false, 20, 20.0)] {
         let keys =
             format!("relative = {relative}, profile = {{ values = [{value}], every = '1h' }}");
@@ -70,10 +75,26 @@ fn the_load_multiplier_scales_set_points_and_factors_but_not_a_profile_in_kw() {
 }
 
 #[test]
-fn growth_scales_the_set_points_even_of_a_fixed_load() {
+fn growth_scales_the_nameplate_even_of_a_fixed_load_but_no_set_point() {
     let mut rig = Rig::new(&format!("{OHM}load.x.status=fixed\nset %growth=10 year=3"), "");
     rig.expect("nominal_kw:load.x", 90.0);
     rig.expect("multiplier:load.x", 1.21);
+    rig.expect("kw:load.x", 108.9);
     assert_eq!(rig.set("kw:load.x", 50.0), 50.0);
-    rig.expect("metered_kw:load.x", 60.5);
+    rig.expect("metered_kw:load.x", 50.0);
+}
+
+#[test]
+fn a_set_point_keeps_the_power_factor_that_a_load_has_under_the_multiplier() {
+    for (model, multiplier, kvar, kvar_at_90_kw) in
+        [(1, 0.5, 15.0, 30.0), (6, 0.5, 30.0, 60.0), (1, 0.0, 0.0, 30.0)]
+    {
+        let script = format!("{OHM}edit load.x kvar=30 model={model}\nset loadmult={multiplier}");
+        let mut rig = Rig::new(&script, "");
+        rig.expect("kvar:load.x", kvar);
+        rig.expect("metered_kvar:load.x", kvar);
+        rig.set("kw:load.x", 90.0);
+        rig.expect("metered_kw:load.x", 90.0);
+        rig.expect("metered_kvar:load.x", kvar_at_90_kw);
+    }
 }

@@ -163,6 +163,26 @@ new capcontrol.c capacitor=675 element=line.692-675 type=current ctratio=1 on=15
     return path
 
 
+def write_multiplied(folder: Path) -> Path:
+    """Set-points and factors on loads that `loadmult` and growth scale, and a broken conductor."""
+    feeder = f"""redirect "{IEEE13}"
+edit load.675b model=6
+set loadmult=0.6 %growth=5 year=4
+"""
+    (folder / "multiplied.dss").write_text(feeder, encoding="utf-8")
+    factors = {"device": "load.634*", "relative": True, "profile": STEPS}
+    orders = [("load.671", "kw", 900), ("load.675b", "kw", 100), ("load.675c", "kvar", 50)]
+    events = [
+        {"at": "60s", "until": "300s", "set": {"device": device, "quantity": name, "value": value}}
+        for device, name, value in orders
+    ]
+    events.append({"at": "400s", "until": "500s", "open": "line.692-675.2"})
+    grid = toml_value({"feeder": "multiplied.dss", "profile": [factors]})
+    path = folder / "multiplied.toml"
+    path.write_text(f'duration = "900s"\ngrid = {grid}\nevent = {toml_value(events)}\n', "utf-8")
+    return path
+
+
 def write_pending(folder: Path) -> Path:
     """The script's own mode leaves a tap change and a switching queued after the first snapshot."""
     feeder = f"""redirect "{IEEE13}"

@@ -101,7 +101,12 @@ def test_outage(gridloom, controls):
 
 @pytest.mark.parametrize(
     "write",
-    [engine_cases.write_pending, engine_cases.write_mixed, engine_cases.write_three_feeders],
+    [
+        engine_cases.write_pending,
+        engine_cases.write_mixed,
+        engine_cases.write_three_feeders,
+        engine_cases.write_multiplied,
+    ],
 )
 def test_study(gridloom, write):
     assert_verified(gridloom, write(gridloom.folder))

@@ -7,6 +7,7 @@ mod document;
 mod falsifiers;
 mod files;
 mod locator;
+mod merge;
 mod migration;
 mod overrides;
 mod packing;
@@ -156,6 +157,11 @@ impl Scenario {
         let mut value =
             |key: &Key| overrides::value_at(&mut table, &key.0).map(|it| it.to_string());
         keys.map(|key| (key.to_string(), value(key))).collect()
+    }
+
+    /// A line for each array of which a variant has dropped items without saying so.
+    pub(crate) fn dropped_items(&self) -> impl Iterator<Item = String> {
+        self.document.sources.iter().flat_map(|source| source.dropped_items(self.table()))
     }
 
     pub(crate) fn locator(&self) -> Locator {

@@ -1,11 +1,10 @@
 //! The files behind a scenario, merged into one table, and the way back from a key to its file.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use gridloom_core::input::{Diagnostic, Key};
+use gridloom_core::input::{Diagnostic, Key, short_place};
 use gridloom_import::file::read_text;
 use gridloom_results::StoredRun;
 use toml::{Table, Value};
@@ -13,6 +12,7 @@ use toml::{Table, Value};
 use super::attached::Attached;
 use super::diagnostics::InputError;
 use super::files::cannot_read;
+use super::merge::{Merged, Merger};
 use super::migration::migrate;
 use super::overrides;
 use super::packing::mirrored;
@@ -49,6 +49,8 @@ pub(super) struct Source {
     pub text: String,
     /// What its paths are relative to: its own folder, or the project of a stored run.
     pub folder: PathBuf,
+    /// How it was laid over the file that it extends.
+    pub merged: OnceLock<Merged>,
     /// Parsed only when a key is looked for.
     spans: OnceLock<Spans>,
 }
@@ -104,14 +106,19 @@ impl Document {
             document.attach_stored(&mut table, source.path.parent().unwrap_or(Path::new("")));
             let source = Arc::new(source);
             document.sources.push(source.clone());
+            let blame = |field, why| {
+                InputError::at(&source, source.find(&Key::new(field), &Table::new()).1, why)
+            };
+            let merger = Merger::take_from(&mut table).map_err(|(field, why)| blame(field, why))?;
             if let Some(base) = table.remove("extends") {
-                let span = || source.find(&Key::new("extends"), &Table::new()).1;
                 let base = document.read_base(&source.folder, &base);
-                next = Some(base.map_err(|why| InputError::at(&source, span(), why))?);
+                next = Some(base.map_err(|why| blame("extends", why))?);
             }
-            tables.push(table);
+            tables.push((source, merger, table));
         }
-        tables.into_iter().rev().for_each(|table| merge(&mut document.table, table));
+        for (source, merger, table) in tables.into_iter().rev() {
+            source.merged.get_or_init(|| merger.merge(&mut document.table, table));
+        }
         // `start` may be written as one of TOML's own dates.
         if let Some(start @ Value::Datetime(_)) = document.table.get_mut("start") {
             *start = start.as_datetime().map(ToString::to_string).unwrap_or_default().into();
@@ -179,11 +186,26 @@ impl Document {
 impl Source {
     pub fn new(path: PathBuf, text: String) -> Source {
         let folder = path.parent().unwrap_or(Path::new("")).into();
-        Source { path, text, folder, spans: OnceLock::new() }
+        Source { path, text, folder, merged: OnceLock::new(), spans: OnceLock::new() }
+    }
+
+    /// Its name, and the line on which `span` begins.
+    pub fn place(&self, span: &Range<usize>) -> String {
+        let line = self.text.bytes().take(span.start).filter(|&it| it == b'\n').count();
+        short_place(&self.path, Some(line + 1))
+    }
+
+    /// A line for each array of its base of which it has dropped items without saying so.
+    pub fn dropped_items(&self, merged: &Table) -> impl Iterator<Item = String> {
+        self.merged.get().into_iter().flat_map(|it| &it.dropped).map(|(path, warning)| {
+            let key = path.split('.').fold(Key::default(), |key, step| key.field(step));
+            format!("{}: {warning}", self.place(&self.find(&key, merged).1))
+        })
     }
 
     fn find(&self, key: &Key, merged: &Table) -> (usize, Range<usize>) {
-        self.spans.get_or_init(|| Spans::of(&self.text)).find(key, merged)
+        let offset_of = |path: &str| self.merged.get()?.offsets.get(path).copied();
+        self.spans.get_or_init(|| Spans::of(&self.text)).find(key, merged, offset_of)
     }
 }
 
@@ -211,33 +233,5 @@ impl Size {
             _ => return Ok(()),
         };
         Err(format!("the scenario is over the limit of {limit}; put long series in CSV files"))
-    }
-}
-
-pub(super) fn name_of(item: &Value) -> Option<&str> {
-    item.get("name")?.as_str()
-}
-
-fn merge(base: &mut Table, over: Table) {
-    let named =
-        |items: &[Value]| !items.is_empty() && items.iter().all(|item| name_of(item).is_some());
-    for (key, value) in over {
-        match (base.get_mut(&key), value) {
-            (Some(Value::Table(base)), Value::Table(over)) => merge(base, over),
-            (Some(Value::Array(base)), Value::Array(over)) if named(base) && named(&over) => {
-                let names = base.iter().filter_map(name_of).map(str::to_owned);
-                let mut places: HashMap<String, usize> = names.zip(0..).collect();
-                for item in over {
-                    match (
-                        name_of(&item).and_then(|name| places.remove(name)).map(|i| &mut base[i]),
-                        item,
-                    ) {
-                        (Some(Value::Table(base)), Value::Table(over)) => merge(base, over),
-                        (_, item) => base.push(item),
-                    }
-                }
-            }
-            (_, value) => drop(base.insert(key, value)),
-        }
     }
 }

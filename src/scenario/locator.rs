@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gridloom_core::input::{Key, Warnings, short_place};
+use gridloom_core::input::{Key, Warnings};
 
 use super::document::{Document, Origin};
 
@@ -17,10 +17,7 @@ impl Locator {
     /// A key that is on no line of a file stands for itself.
     fn place(&self, key: &Key) -> String {
         match self.0.origin(key) {
-            Origin::File { source, span, .. } if !span.is_empty() => {
-                let line = source.text.bytes().take(span.start).filter(|&it| it == b'\n').count();
-                short_place(&source.path, Some(line + 1))
-            }
+            Origin::File { source, span, .. } if !span.is_empty() => source.place(&span),
             _ => key.to_string(),
         }
     }

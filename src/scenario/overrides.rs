@@ -3,7 +3,7 @@
 use gridloom_core::input::{Key, KeyStep, unknown};
 use toml::{Table, Value};
 
-use super::document::name_of;
+use super::merge::name_of;
 use super::schema;
 
 const MOST_STEPS: usize = 32;
@@ -19,7 +19,7 @@ pub(super) fn set(
     if steps.contains(&"") || steps.len() > MOST_STEPS {
         return Err("write names with dots between them, such as `network.engine`".into());
     }
-    if steps[0] == "extends" {
+    if ["extends", "append", "replace"].contains(&steps[0]) {
         return Err("only a file can extend another".into());
     }
     let (mut root, mut changed) = (Value::Table(std::mem::take(table)), Vec::new());

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::attached::Attached;
 use super::document::{Document, Source};
+use super::merge::Merged;
 use super::{InputError, Scenario};
 use crate::paths::absolute;
 
 #[derive(Serialize, Deserialize)]
 struct Packed {
-    /// The path and text of each file, and what its paths are relative to.
-    sources: Vec<(PathBuf, String, PathBuf)>,
+    /// The path and text of each file, what its paths are relative to, and how it was merged.
+    sources: Vec<(PathBuf, String, PathBuf, Option<Merged>)>,
     /// As an inline table, which keeps the order of its keys.
     table: String,
     changed: Vec<(Vec<PackedStep>, String)>,
@@ -32,8 +33,9 @@ impl Scenario {
     /// The scenario with its changes and attached tables, but without the files that it names.
     pub fn pack(&self) -> Result<String, InputError> {
         let Document { sources, table, changed, attached, .. } = &*self.document;
-        let sources =
-            sources.iter().map(|it| (absolute(&it.path), it.text.clone(), absolute(&it.folder)));
+        let sources = sources.iter().map(|it| {
+            (absolute(&it.path), it.text.clone(), absolute(&it.folder), it.merged.get().cloned())
+        });
         let step = |step: &KeyStep| match step {
             KeyStep::Field(name) => PackedStep::Field(name.to_string()),
             KeyStep::Index(index) => PackedStep::Index(*index),
@@ -57,9 +59,10 @@ impl Scenario {
         let (Ok(toml::Value::Table(table)), false) = (table.parse(), sources.is_empty()) else {
             return Err(InputError::plain("the packed scenario is damaged"));
         };
-        let sources = sources.into_iter().map(|(path, text, folder)| {
+        let sources = sources.into_iter().map(|(path, text, folder, merged)| {
             let mut source = Source::new(path, text);
             source.folder = folder;
+            source.merged = merged.unwrap_or_default().into();
             Arc::new(source)
         });
         let step = |step| match step {

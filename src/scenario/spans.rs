@@ -7,7 +7,7 @@ use gridloom_core::input::{Key, KeyStep};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::document::name_of;
+use super::merge::{dotted, name_of};
 
 /// A value's place in the text, and the places of what it holds.
 #[derive(Debug, Default)]
@@ -39,13 +39,21 @@ impl Spans {
     }
 
     /// How many steps of `key` are in this file, and the span of the last. `merged` tells which
-    /// item an index means, since `extends` merges arrays by name.
-    pub fn find(&self, key: &Key, merged: &Table) -> (usize, Range<usize>) {
+    /// item an index means, since `extends` merges arrays by name. `offset_of` gives the number of
+    /// items before this file's own in an array that it appends to.
+    pub fn find(
+        &self,
+        key: &Key,
+        merged: &Table,
+        offset_of: impl Fn(&str) -> Option<usize>,
+    ) -> (usize, Range<usize>) {
+        let mut path = String::new();
         let (mut here, mut table, mut value) = (self, Some(merged), None::<&Value>);
         for (depth, step) in key.0.iter().enumerate() {
             let next = match step {
                 KeyStep::Field(field) => {
                     value = table.and_then(|table| table.get(field.as_str()));
+                    path = dotted(&path, field);
                     here.fields.get(field.as_str())
                 }
                 KeyStep::Index(index) => {
@@ -53,8 +61,10 @@ impl Spans {
                     let name = value.and_then(name_of);
                     let named = |item: &&Spans| item.name.as_deref() == name;
                     let by_name = || name.and_then(|_| here.items.iter().find(named));
-                    here.items
-                        .get(*index)
+                    let own_index = index.checked_sub(offset_of(&path).unwrap_or(0));
+                    path = dotted(&path, name.unwrap_or("*"));
+                    own_index
+                        .and_then(|index| here.items.get(index))
                         .filter(|item| name.is_none() || named(item))
                         .or_else(by_name)
                 }

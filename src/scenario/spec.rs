@@ -20,8 +20,14 @@ use serde::{Deserialize, Serialize};
 #[serde(deny_unknown_fields)]
 pub struct ScenarioSpec {
     /// Another scenario file, from which this one takes every key that it does not give. Tables
-    /// are merged, and so are arrays of named tables, by name; other arrays are replaced.
+    /// are merged, and so are arrays of named tables, by name. Other arrays are replaced, unless
+    /// they are in `append`.
     pub extends: Option<String>,
+    /// With `extends`: the arrays, such as `"event"`, whose items are added to the other file's.
+    pub append: Option<Vec<String>>,
+    /// With `extends`: the arrays that are meant to take the place of the other file's. For any
+    /// other, a warning names the items that are dropped.
+    pub replace: Option<Vec<String>>,
     /// How long to simulate. Everything before this instant happens.
     pub duration: Time,
     /// A stretch at the start that the figures in the summary leave out. The tables keep it.

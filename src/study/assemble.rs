@@ -121,7 +121,7 @@ impl Scenario {
                 .chain(helics.map(Plan::into_coupling))
                 .chain(sockets.into_iter().flatten())
                 .collect(),
-            warnings: self.locator().lines(&warnings),
+            warnings: self.dropped_items().chain(self.locator().lines(&warnings)).collect(),
             locator: self.locator(),
             added: self.added.clone(),
             inputs: files.inputs(),

@@ -85,3 +85,69 @@ fn a_nested_key_is_set_in_every_item_even_if_none_has_its_table() {
     let misspelt = scenario.set_from_text("network.layout.cel.core_delay", "20ms").unwrap_err();
     assert!(misspelt.to_string().contains("no item or key"), "{misspelt}");
 }
+
+const FAULTS: &str = "duration = '5s'
+traffic = [{ name = 'up', from = 'a', to = 'b', size = 10, every = '1s' }]
+network.node = [{ name = 'a' }, { name = 'b' }, { name = 'c' }]
+network.link = [{ between = ['a', 'b'], rate = '1Mbps' }, { between = ['b', 'c'], rate = '1Mbps' }]
+event = [{ at = '1s', disconnect = 'a' }, { at = '2s', disconnect = 'b' }]";
+
+fn variant_of_faults(keys: &str) -> (Scratch, String) {
+    let folder = Scratch::new();
+    folder.write("base.toml", FAULTS);
+    (folder, format!("extends = 'base.toml'\n{keys}"))
+}
+
+#[test]
+fn appended_items_follow_the_base_s_and_are_found_in_their_own_file() {
+    let (folder, text) =
+        variant_of_faults("append = ['event']\n[[event]]\nat = '3s'\ndisconnect = 'x'");
+    folder.write("own.toml", &text);
+    let packed = folder.load("own.toml", &[]).pack().unwrap();
+    for scenario in
+        [folder.load("own.toml", &[]), gridloom::Scenario::unpack(&packed, None).unwrap()]
+    {
+        let events = scenario.table()["event"].as_array().unwrap();
+        let nodes = events.iter().map(|it| it["disconnect"].as_str().unwrap());
+        assert_eq!(Vec::from_iter(nodes), ["a", "b", "x"]);
+        let error = scenario.build().err().unwrap().to_string();
+        assert!(error.contains("own.toml:5"), "{error}");
+    }
+    folder.write("base.toml", &FAULTS.replace("disconnect = 'a'", "disconnect = 'y'"));
+    let error = folder.load("own.toml", &[]).build().err().unwrap().to_string();
+    assert!(error.contains("base.toml:5"), "{error}");
+}
+
+#[test]
+fn what_a_variant_drops_is_named_unless_it_says_replace() {
+    let warnings = |keys: &str| {
+        let (folder, text) = variant_of_faults(keys);
+        folder.write("own.toml", &text);
+        folder.load("own.toml", &[]).build().unwrap().warnings().join("\n")
+    };
+    let events = "event = [{ disconnect = 'a', at = '1s' }, { at = '3s', disconnect = 'c' }]";
+    let named = warnings(events);
+    assert!(named.starts_with("own.toml:2: without `append = [\"event\"]`"), "{named}");
+    assert!(named.ends_with(r#"extends: `{ at = "2s", disconnect = "b" }`"#), "{named}");
+    assert_eq!(warnings(&format!("replace = ['event']\n{events}")), "");
+
+    let link = |ends: &str| format!("{{ between = {ends}, rate = '2Mbps' }}");
+    let (first, second) = (link("['a', 'b']"), link("['b', 'c']"));
+    assert_eq!(warnings(&format!("network.link = [{first}, {second}]")), "");
+    assert!(warnings(&format!("network.link = [{first}]")).contains(r#"between = ["b", "c"]"#));
+}
+
+#[test]
+fn append_and_replace_must_name_the_variant_s_own_arrays() {
+    for (keys, why) in [
+        ("append = ['events']\nevent = []", "this file has no array `events`"),
+        ("append = 'event'\nevent = []", "expected a list of keys"),
+        ("append = ['event']\nreplace = ['event']\nevent = []", "is in `append` too"),
+    ] {
+        let (folder, text) = variant_of_faults(keys);
+        let error = gridloom::Scenario::load(folder.write("own.toml", &text)).unwrap_err();
+        assert!(error.to_string().contains(why), "{error}");
+    }
+    let alone = gridloom::Scenario::parse("append = ['event']\nevent = []", ".").unwrap_err();
+    assert!(alone.to_string().contains("must come with `extends`"), "{alone}");
+}

@@ -98,3 +98,17 @@ def test_a_tables_agents_and_the_head_end_each_get_every_reading(study, folder):
 def test_what_cannot_be_read_is_refused(study, keys, cause):
     with pytest.raises(gridloom.InputError, match=cause):
         readings(study, **keys)
+
+
+def test_a_reading_grows_with_its_numbers(study):
+    def sizes(**keys):
+        scenario = study.copy()
+        scenario.add_agent("mine", Collector, "office")
+        table = {"name": "meters", "to": "mine", "every": "5s", "meters": ["611", "675"]}
+        scenario.set("agents.metering", [table | keys])
+        return set(scenario.run().messages["bytes"].to_pylist())
+
+    # 611 has one node and 675 has three, each with its kW and its kvar.
+    assert sizes() == {100 + 8 * 2, 100 + 8 * 6}
+    assert sizes(quantities=[]) == {100}
+    assert sizes(size=70) == {70}

@@ -19,3 +19,12 @@ def test_each_warning_of_a_run_is_raised_once() -> None:
     assert raised == result.summary["warnings"]
     assert raised[0].endswith("`network.ideal.distribution` has no effect without `jitter`")
     assert raised[1:] == ["agent `a`: the estimate did not converge"]
+
+
+def test_figures_that_ignore_the_warm_up_are_named(agent):
+    scenario = gridloom.Scenario(duration="2s", warm_up="1s")
+    scenario.add_agent("whole", agent(on_start=lambda ctx: ctx.report("x", 1)), "n")
+    scenario.add_agent("heeds", agent(on_start=lambda ctx: ctx.report("x", ctx.warm_up)), "n")
+    scenario.add_agent("silent", agent(), "n")
+    with pytest.warns(UserWarning, match="the figures of `whole` cover the whole run"):
+        scenario.run()

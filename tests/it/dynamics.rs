@@ -125,6 +125,23 @@ fn both_schemes_restore_the_voltage() {
 }
 
 #[test]
+fn units_go_back_to_their_schedules_when_the_island_rejoins() {
+    let rejoin = "append = ['event']\ngrid.synchroniser = [{ switch = 'line.pcc', start = '8s', angle = 90 }]";
+    // A controller that has fallen silent must not keep them from it.
+    let silent = "event = [{ at = '7s', crash = 'secondary/controller' }]";
+    let ends = "event = [{ at = '19s', crash = 'secondary/generator.two' }]";
+    for (name, event) in [("central", ends), ("central", silent), ("consensus", ends)] {
+        let values = "record.values=['metered_kw:generator.three', 'offset_hz:generator.three']";
+        let results = run(name, &format!("{rejoin}\n{event}"), &["record.every=1s", values]);
+        assert!(results.text("protection.csv").contains("line.pcc,close"), "{name}");
+        let offsets = column(&results, "offset_hz:generator.three");
+        assert!(offsets[6].abs() > 0.01 && offsets[19] == 0.0, "{name}: {offsets:?}");
+        let kw = column(&results, "metered_kw:generator.three");
+        assert_near(kw[19], kw[0], 0.01);
+    }
+}
+
+#[test]
 fn a_consensus_leaves_out_a_unit_that_has_tripped() {
     let events =
         "[[event]]\nat = '0.5s'\nopen = 'line.pcc'\n[[event]]\nat = '1s'\ntrip = 'generator.two'";

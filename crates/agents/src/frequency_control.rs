@@ -1,7 +1,8 @@
 //! `[[agents.frequency_control]]`: secondary control of a microgrid's frequency and voltage.
 //!
 //! Droops share an island's load, and leave its frequency off nominal. These agents integrate that
-//! error into the units' offsets.
+//! error into the units' offsets. Tied to a source, an offset would only be extra power, so there
+//! it is zero.
 
 mod central;
 mod consensus;
@@ -155,12 +156,12 @@ impl Application for FrequencyControlSpec {
         let (mut members, mut units) = (Vec::new(), Vec::new());
         for (device, node) in devices.iter().zip(key.at("units", assembly.nodes_at(&buses))?) {
             let agent = group.place(assembly, &device.name, node)?;
-            let [hz, offset_hz, offset_pu] = group.points(
+            let [hz, islanded, offset_hz, offset_pu] = group.points(
                 assembly,
                 "units",
                 agent,
                 &device.name,
-                ["hz", "offset_hz", "offset_pu"],
+                ["hz", "islanded", "offset_hz", "offset_pu"],
             )?;
             let inventory = key.at("units", assembly.inventory())?;
             let bus = bus_target(&inventory.buses[device.buses[0]].name, inventory);
@@ -168,7 +169,7 @@ impl Application for FrequencyControlSpec {
                 .then(|| group.points(assembly, "units", agent, &bus, ["v_pu"]));
             units.push(Unit::new(
                 law,
-                hz,
+                [hz, islanded],
                 voltage.transpose()?.map(|[it]| it),
                 [offset_hz, offset_pu],
             ));

@@ -21,6 +21,10 @@ use crate::schedule::Schedule;
 /// A meter that restarts gives the network this long to find it again.
 const REJOIN: Time = Time::from_secs(10);
 const NOTICE: u64 = 1;
+/// The usual reading with its framing.
+const USUAL_BYTES: u32 = 100;
+/// What each further number adds.
+const NUMBER_BYTES: u32 = 8;
 
 /// What a meter sends.
 pub(crate) struct Reading {
@@ -46,7 +50,8 @@ pub(crate) struct Meters<'a> {
     /// The table's `meters`; by default every bus with a load or a PV system.
     pub buses: Option<&'a Selection>,
     pub schedule: Schedule,
-    pub size: u32,
+    /// A reading's bytes, if the table states them.
+    pub size: Option<u32>,
     /// For a user's agent: the table's `quantities` and `values`.
     pub extras: Option<[&'a [String]; 2]>,
 }
@@ -74,7 +79,6 @@ impl Meters<'_> {
             let field = if self.extras.is_some() { "to" } else { "node" };
             for &node in &nodes {
                 key.at(field, assembly.check_route(node, receiver.node))?;
-                group.check_message(assembly, [node, receiver.node], ("size", self.size))?;
             }
         }
         let agents = group.place_at_buses(assembly, "meters", &receivers[0], sites)?;
@@ -83,7 +87,7 @@ impl Meters<'_> {
         let wanted = self.extras.map(want).transpose()?;
         let to: Arc<[AgentId]> = receivers.iter().map(|receiver| receiver.agent).collect();
 
-        for ((&agent, bus), target) in agents.iter().zip(chosen).zip(targets) {
+        for (((&agent, bus), target), node) in agents.iter().zip(chosen).zip(targets).zip(nodes) {
             let phases = key.at("meters", phase_voltages(assembly, agent, bus))?[..].into();
             let loads = loads_at
                 .get(&bus)
@@ -93,8 +97,13 @@ impl Meters<'_> {
             let loads = key.at("meters", loads.collect::<Result<_, _>>())?;
             let energised = key.at("meters", assembly.point(agent, &target, "energised"))?;
             let extras = wanted.as_ref().map(|it| it.of_meter(assembly, agent, bus));
-            let extras = extras.transpose()?.unwrap_or_default();
-            let (to, schedule, size) = (to.clone(), self.schedule, self.size);
+            let extras: Extras = extras.transpose()?.unwrap_or_default();
+            let size = self.size.unwrap_or(USUAL_BYTES + NUMBER_BYTES * extras.numbers());
+            key.at("size", group.transport.check_size(size.into()))?;
+            for receiver in receivers {
+                group.check_message(assembly, [node, receiver.node], ("size", size))?;
+            }
+            let (to, schedule) = (to.clone(), self.schedule);
             assembly.install(
                 agent,
                 Box::new(Meter { to, phases, loads, energised, extras, schedule, size, sent: 0 }),

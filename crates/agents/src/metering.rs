@@ -40,14 +40,12 @@ pub(crate) struct MeteringSpec {
     /// How the readings travel.
     #[serde(default)]
     pub transport: Transport,
-    /// A reading's bytes.
-    #[serde(default = "size")]
-    pub size: u32,
+    /// A reading's bytes; by default 100, and 8 for each number that `quantities` and `values` add.
+    pub size: Option<u32>,
 }
 
 crate::defaults! {
     every: Time = Time::from_secs(60);
-    size: u32 = 100;
 }
 
 impl Application for MeteringSpec {
@@ -94,7 +92,8 @@ impl MeteringSpec {
             self.jitter <= Some(self.every),
             "not exceed `every`",
         ));
-        diagnostics.keep(key.at("size", self.transport.check_size(self.size.into())));
+        let size = self.size.map(|size| self.transport.check_size(size.into()));
+        diagnostics.keep(key.at("size", size.transpose()));
         diagnostics.keep(key.at("name", assembly.add_group(&self.name, None)));
         diagnostics.or(())?;
 

@@ -5,12 +5,14 @@ mod controller;
 mod inverter;
 mod law;
 
+use std::collections::BTreeMap;
+
 use gridloom_core::input::{Diagnostics, Key, Selection, Tables};
 use gridloom_core::{Assembly, Point, Time, Transport};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::controller::Controller;
+use self::controller::{Controller, FeederLoop};
 use self::inverter::Inverter;
 use self::law::Law;
 use crate::Application;
@@ -22,7 +24,7 @@ use crate::schedule::Schedule;
 use crate::watchdog::check_cycle;
 
 /// Keeps the metered voltages in a band: first with the inverters' reactive power and, where that
-/// is not enough against a high voltage, by curtailing them.
+/// is not enough against a high voltage, by curtailing them. Each feeder is controlled on its own.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct VoltageControlSpec {
@@ -96,16 +98,15 @@ impl VoltageControlSpec {
 
     /// For each metered bus, each phase's voltage in the master's picture and whether it is good.
     fn pictured_meters(
-        &self,
         through: Through<'_>,
+        buses: &[usize],
         assembly: &mut Assembly,
     ) -> Result<Vec<Vec<[Point; 2]>>, String> {
-        let buses = select_buses(assembly, self.meters.as_ref(), &["load", "pvsystem"])?;
-        let phases = |bus| {
+        let phases = |&bus| {
             let targets = phase_targets(assembly, bus).map_err(|error| error.to_string())?;
             Ok(targets.iter().map(|it| through.measurement(assembly, (it, "v_pu"), None)).collect())
         };
-        buses.into_iter().map(phases).collect()
+        buses.iter().map(phases).collect()
     }
 
     fn check(&self, key: &Key, duration: Time) -> Result<(), Diagnostics> {
@@ -136,31 +137,34 @@ impl Application for VoltageControlSpec {
         let centre = group.place_centre(assembly, "controller", &self.node)?;
         let devices = select_devices(assembly, self.inverters.as_ref(), &["pvsystem"]);
         let devices = key.at("inverters", devices)?;
-        let buses = &key.at("inverters", assembly.inventory())?.buses;
-        let mut feeders = devices.iter().map(|device| buses[device.buses[0]].feeder);
-        let first = feeders.next();
-        if self.inverters.is_none() && feeders.any(|feeder| Some(feeder) != first) {
-            assembly.warn(key.error(
-                "the inverters of several feeders get one effort, which the worst voltage of any \
-                 decides; give each feeder a table with its own `inverters` and `meters`",
-            ));
-        }
         // Readings spread over the first half of a period, to be in by the orders at its end.
         let schedule = Schedule::endless(self.every, self.every / 2);
         let meters =
-            Meters { buses: self.meters.as_ref(), schedule, size: self.size, extras: None };
+            Meters { buses: self.meters.as_ref(), schedule, size: Some(self.size), extras: None };
         let through = self.scada.as_deref().map(|scada| Through { scada, key, user: centre.agent });
+        let metered = select_buses(assembly, self.meters.as_ref(), &["load", "pvsystem"]);
+        let metered = key.at("meters", metered)?;
         let (meters, pictured) = match through {
             None => (meters.add(group, assembly, std::slice::from_ref(&centre))?, Vec::new()),
             Some(through) => {
-                (Vec::new(), key.at("meters", self.pictured_meters(through, assembly))?)
+                (Vec::new(), key.at("meters", Self::pictured_meters(through, &metered, assembly))?)
             }
         };
 
-        let mut inverters = Vec::new();
-        for (device, agent) in
-            devices.iter().zip(group.place_at_devices(assembly, "inverters", &centre, &devices)?)
-        {
+        let mut loops = BTreeMap::<usize, FeederLoop>::new();
+        let buses = &key.at("meters", assembly.inventory())?.buses;
+        for (meter, bus) in metered.iter().map(|&bus| &buses[bus]).enumerate() {
+            loops.entry(bus.feeder).or_insert_with(|| FeederLoop::of(bus)).meters.push(meter);
+        }
+        let feeders = Vec::from_iter(devices.iter().map(|device| buses[device.buses[0]].feeder));
+        let agents = group.place_at_devices(assembly, "inverters", &centre, &devices)?;
+        for ((device, agent), feeder) in devices.iter().zip(agents).zip(feeders) {
+            let FeederLoop { inverters, .. } = loops.get_mut(&feeder).ok_or_else(|| {
+                key.field("meters").error(format!(
+                    "no meter is on the feeder of `{}`; add one, or leave it out of `inverters`",
+                    device.name
+                ))
+            })?;
             let quantities = ["kvar", "curtailment", "rated_kva"];
             let [kvar, curtailment, rating] =
                 group.points(assembly, "inverters", agent, &device.name, quantities)?;
@@ -175,8 +179,8 @@ impl Application for VoltageControlSpec {
             };
             inverters.push((agent, most_kvar, through.map(command)));
         }
-        assembly
-            .install(centre.agent, Box::new(Controller::new(self, &meters, pictured, inverters)));
+        let loops = loops.into_values().filter(|it| !it.inverters.is_empty()).collect();
+        assembly.install(centre.agent, Box::new(Controller::new(self, &meters, pictured, loops)));
         Ok(())
     }
 }

@@ -199,6 +199,8 @@ quantities! {
         "How far secondary control has raised its droop line.";
     OffsetPu "offset_pu" PerUnit "**machine, droop inverter**"
         "How far secondary control has raised its voltage reference.";
+    Islanded "islanded" YesNo "machine, droop inverter"
+        "Whether it runs in an island, and is not tied to a source, as of the last solve.";
     Synchronising "synchronising" YesNo "**a switch with a synchroniser**"
         "Whether that is [waiting to close it](dynamics-islands.md#rejoining).";
 

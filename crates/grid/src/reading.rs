@@ -62,6 +62,7 @@ pub enum DynamicReading {
     UnitHz(usize),
     BusHz(usize),
     Speed(usize),
+    Islanded(usize),
     Input(DynamicInput),
 }
 

@@ -121,20 +121,31 @@ fn meters_read_a_four_wire_cable_to_its_neutral() {
 }
 
 #[test]
-fn one_effort_for_several_feeders_is_named() {
+fn each_feeder_is_controlled_as_if_it_were_alone() {
     let scratch = Scratch::with_example("voltage-attack");
-    for (keys, count) in [("", 1), ("inverters = 'n/pvsystem.*'", 0)] {
-        let scenario = scratch.parse(&format!(
-            "duration = '10s'
-             grid.feeders = [{{ name = ['n', 's'], feeder = 'rural.dss' }}]
+    let scenario = |feeders: &str, keys: &str| {
+        scratch.parse(&format!(
+            "duration = '60s'
+             grid.feeders = [{{ name = {feeders}, feeder = 'rural.dss' }}]
              grid.pv = [{{ name = '{{}}', beside = '*/load.*', power = '20kW' }}]
+             event = [{{ set = {{ device = 'n/pvsystem.*', quantity = 'kw', value = 0 }} }}]
              [[agents.voltage_control]]
              name = 'v'
              node = 'office'
+             band = [0.9, 1.04]
              {keys}"
-        ));
-        let study = scenario.build().unwrap();
-        let named = study.warnings().iter().filter(|it| it.contains("several feeders get one"));
-        assert_eq!(named.count(), count);
-    }
+        ))
+    };
+    // The north has no sun and stays in the band, so nothing is asked of it.
+    let both = Results::of(&scenario("['n', 's']", ""));
+    let kvar = |results: &Results, device| in_force(&set_points(results, device, "kvar"), 59.0);
+    assert_eq!(kvar(&both, "n/pvsystem.farm8"), 0.0);
+    let south = Results::of(&scenario("['n', 's']", "meters = 's/*'\ninverters = 's/pvsystem.*'"));
+    assert!(kvar(&south, "s/pvsystem.farm8") < -1.0);
+    assert_near(kvar(&both, "s/pvsystem.farm8"), kvar(&south, "s/pvsystem.farm8"), 1e-3);
+    assert_eq!(both.metric("/agents/v/orders_sent"), 2.0 * south.metric("/agents/v/orders_sent"));
+    assert!(both.text("series.csv").contains("effort.s"));
+
+    let error = scenario("['n', 's']", "meters = 's/*'").build().err().unwrap().to_string();
+    assert!(error.contains("no meter is on the feeder of `n/pvsystem."), "{error}");
 }

@@ -1,9 +1,9 @@
 //! One controller integrates the first unit's readings, and sends all units the same offsets.
 
-use gridloom_core::{Agent, AgentId, AgentResult, Context, Message, Time};
+use gridloom_core::{Agent, AgentId, AgentResult, Context, Message, Payload, Time};
 
 use super::unit::{Law, OFFSETS, Pair, READINGS, Unit, read_pair, write_pair};
-use crate::inbox::{Latest, stamp};
+use crate::inbox::{Latest, flag, stamp};
 
 pub struct Controller {
     law: Law,
@@ -25,7 +25,10 @@ impl Agent for Controller {
         let readings = read_pair(payload, READINGS).filter(|_| message.sender() == self.units[0]);
         self.reading.offer(ctx.now(), payload, readings);
         let Some(readings) = readings.filter(|_| self.reading.time() > held) else { return Ok(()) };
-        self.offsets = self.law.next(self.offsets, readings, [0.0; 2]);
+        self.offsets = match flag(payload, "islanded") {
+            Some(false) => [0.0; 2],
+            _ => self.law.next(self.offsets, readings, [0.0; 2]),
+        };
         let order =
             write_pair(stamp(self.reading.time().unwrap_or_default()), OFFSETS, self.offsets);
         self.units
@@ -38,7 +41,7 @@ impl Agent for Controller {
     }
 }
 
-/// A unit keeps its last offsets for as long as no newer ones come.
+/// A unit keeps its last offsets for as long as no newer ones come and it stays in an island.
 pub struct Follower {
     unit: Unit,
     controller: AgentId,
@@ -54,15 +57,24 @@ impl Follower {
 
 impl Agent for Follower {
     fn on_start(&mut self, ctx: &mut Context<'_>) -> AgentResult {
-        if self.measures {
-            self.unit.law.schedule.begin(ctx, 0);
-        }
+        self.unit.law.schedule.begin(ctx, 0);
         Ok(())
     }
 
     fn on_timer(&mut self, ctx: &mut Context<'_>, _: u64) -> AgentResult {
-        if let Some(readings) = self.unit.read(ctx)? {
-            let reading = write_pair(stamp(ctx.now()), READINGS, readings);
+        let is_islanded = self.unit.is_islanded(ctx)?;
+        if !is_islanded {
+            self.unit.set(ctx, [0.0; 2])?;
+        }
+        if self.measures
+            && let Some([hz, v_pu]) = self.unit.read(ctx)?
+        {
+            let reading = Payload::map([
+                ("at", stamp(ctx.now())),
+                (READINGS[0], hz.into()),
+                (READINGS[1], v_pu.into()),
+                ("islanded", is_islanded.into()),
+            ]);
             ctx.send_with(self.controller, reading, self.unit.law.sending)?;
         }
         self.unit.law.schedule.repeat(ctx, 0);

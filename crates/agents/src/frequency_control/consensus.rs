@@ -69,7 +69,11 @@ impl Agent for Peer {
             self.sent.pop_front();
         }
         self.sent.push_back((now, self.offsets));
-        self.offsets = law.next(self.offsets, readings, self.pull(now));
+        self.offsets = if self.unit.is_islanded(ctx)? {
+            law.next(self.offsets, readings, self.pull(now))
+        } else {
+            [0.0; 2]
+        };
         self.unit.apply(ctx, self.offsets)
     }
 

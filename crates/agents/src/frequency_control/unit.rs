@@ -46,6 +46,7 @@ impl Law {
 pub struct Unit {
     pub law: Law,
     hz: Point,
+    islanded: Point,
     /// `None` if the voltage is not controlled.
     voltage: Option<Point>,
     offsets: [Point; 2],
@@ -55,8 +56,22 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn new(law: Law, hz: Point, voltage: Option<Point>, offsets: [Point; 2]) -> Self {
-        Unit { law, hz, voltage, offsets, in_force: [0.0; 2], updates: 0, largest_hz: 0.0 }
+    pub fn new(
+        law: Law,
+        [hz, islanded]: [Point; 2],
+        voltage: Option<Point>,
+        offsets: [Point; 2],
+    ) -> Self {
+        Unit {
+            law,
+            hz,
+            islanded,
+            voltage,
+            offsets,
+            in_force: [0.0; 2],
+            updates: 0,
+            largest_hz: 0.0,
+        }
     }
 
     /// `None` while it is off.
@@ -65,7 +80,18 @@ impl Unit {
         Ok(Some([ctx.read(self.hz)?, voltage]).filter(|readings| readings[0] > 0.0))
     }
 
+    pub fn is_islanded(&self, ctx: &mut Context<'_>) -> AgentResult<bool> {
+        Ok(ctx.read(self.islanded)? > 0.5)
+    }
+
+    /// Takes an update, whose offsets hold only in an island.
     pub fn apply(&mut self, ctx: &mut Context<'_>, offsets: Pair) -> AgentResult {
+        self.updates += 1;
+        let offsets = if self.is_islanded(ctx)? { offsets } else { [0.0; 2] };
+        self.set(ctx, offsets)
+    }
+
+    pub fn set(&mut self, ctx: &mut Context<'_>, offsets: Pair) -> AgentResult {
         let offsets =
             self.law.limit(offsets).map(|it| (it * STEPS_PER_UNIT).round() / STEPS_PER_UNIT);
         for (k, &offset) in offsets.iter().enumerate().take(1 + usize::from(self.voltage.is_some()))
@@ -74,7 +100,6 @@ impl Unit {
                 ctx.set(self.offsets[k], offset)?;
             }
         }
-        self.updates += 1;
         self.largest_hz = self.largest_hz.max(offsets[0].abs());
         Ok(())
     }

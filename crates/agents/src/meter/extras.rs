@@ -183,6 +183,16 @@ impl Site<'_> {
 }
 
 impl Extras {
+    /// How many measured numbers they hold. Names are known at both ends, and need not travel.
+    pub fn numbers(&self) -> u32 {
+        let count = |(_, field): &(String, Field)| match field {
+            Field::Fixed(_) => 0,
+            Field::Number(_) => 1,
+            Field::List(sums) => sums.len() as u32,
+        };
+        self.0.iter().map(count).sum()
+    }
+
     /// The usual `reading` with these fields after its own.
     pub fn add_to(&self, reading: Payload, ctx: &mut Context<'_>) -> AgentResult<Payload> {
         if self.0.is_empty() {

@@ -1,5 +1,6 @@
 //! The controller: in each period it turns the fresh readings into an order for each inverter.
 
+use gridloom_core::grid::Bus;
 use gridloom_core::{Agent, AgentId, AgentResult, Context, Message, Payload, Point, Sending, Time};
 
 use super::VoltageControlSpec;
@@ -19,11 +20,44 @@ pub(super) struct Controller {
     readings: Vec<Latest<Reading>>,
     /// Over SCADA, in place of the readings: each meter's voltages, and whether they are good.
     pictured: Vec<Vec<[Point; 2]>>,
-    /// Each with its most kvar and, over SCADA, the set-points of its kvar and its curtailment.
-    inverters: Vec<(AgentId, f64, Option<[Point; 2]>)>,
-    effort: f64,
-    rounds: u64,
+    loops: Vec<FeederLoop>,
+    orders_sent: u64,
     highest_seen: Option<f64>,
+}
+
+/// One feeder's meters and inverters, which have no effect on another's.
+pub(super) struct FeederLoop {
+    /// The name of the series of its effort.
+    series: String,
+    /// By their positions among the controller's.
+    pub meters: Vec<usize>,
+    /// Each with its most kvar and, over SCADA, the set-points of its kvar and its curtailment.
+    pub inverters: Vec<(AgentId, f64, Option<[Point; 2]>)>,
+    effort: f64,
+}
+
+impl FeederLoop {
+    /// That of a bus's feeder, still empty.
+    pub fn of(bus: &Bus) -> FeederLoop {
+        let feeder = bus.name.split_once('/').map_or("", |(feeder, _)| feeder);
+        let series = format!("effort.{feeder}");
+        FeederLoop { series, meters: Vec::new(), inverters: Vec::new(), effort: 0.0 }
+    }
+
+    fn send_orders(&self, ctx: &mut Context<'_>, size: u32) -> AgentResult {
+        for &(inverter, most_kvar, commands) in &self.inverters {
+            let SetPoints { kvar, curtailment } = SetPoints::of_effort(self.effort, most_kvar);
+            if let Some(commands) = commands {
+                ctx.set(commands[0], kvar)?;
+                ctx.set(commands[1], curtailment)?;
+                continue;
+            }
+            let at = stamp(ctx.now());
+            let order = [("at", at), ("kvar", kvar.into()), ("curtailment", curtailment.into())];
+            ctx.send_with(inverter, Payload::map(order), Sending::sized(size))?;
+        }
+        Ok(())
+    }
 }
 
 impl Controller {
@@ -31,8 +65,11 @@ impl Controller {
         spec: &VoltageControlSpec,
         meters: &[AgentId],
         pictured: Vec<Vec<[Point; 2]>>,
-        inverters: Vec<(AgentId, f64, Option<[Point; 2]>)>,
+        mut loops: Vec<FeederLoop>,
     ) -> Self {
+        if let [only] = &mut loops[..] {
+            only.series = "effort".into();
+        }
         Controller {
             law: spec.law(),
             schedule: Schedule::endless(spec.every, Time::ZERO),
@@ -42,9 +79,8 @@ impl Controller {
             meters: Positions::new(meters),
             readings: meters.iter().map(|_| Latest::default()).collect(),
             pictured,
-            inverters,
-            effort: 0.0,
-            rounds: 0,
+            loops,
+            orders_sent: 0,
             highest_seen: None,
         }
     }
@@ -83,51 +119,53 @@ impl Agent for Controller {
         Ok(())
     }
 
-    /// With no fresh reading it orders nothing, so that the inverters fall back.
+    /// A feeder with no fresh reading gets no orders, so that its inverters fall back.
     fn on_timer(&mut self, ctx: &mut Context<'_>, _: u64) -> AgentResult {
         self.schedule.repeat(ctx, 0);
         let now = ctx.now();
-        let fresh = || self.readings.iter().filter_map(|reading| reading.fresh(now, self.timeout));
-        let pictured = self.pictured.iter().filter_map(|it| pictured_voltages(ctx, it).transpose());
+        let pictured = self.pictured.iter().map(|phases| pictured_voltages(ctx, phases));
         let pictured = pictured.collect::<AgentResult<Vec<_>>>()?;
+        let voltages_of = |meter: usize| match pictured.get(meter) {
+            Some(voltages) => voltages.as_deref(),
+            None => self.readings[meter].fresh(now, self.timeout).map(|it| &it.v_pu[..]),
+        };
+        let fresh = (0..self.readings.len() + pictured.len()).filter_map(voltages_of);
         let series = ctx.group_series("fresh_meters");
-        ctx.record(series, (fresh().count() + pictured.len()) as f64)?;
-        let voltages = fresh().flat_map(|reading| reading.v_pu.iter().copied());
-        let voltages = voltages.chain(pictured.into_iter().flatten());
-        let Some([lowest, highest]) = extremes(voltages) else { return Ok(()) };
+        ctx.record(series, fresh.count() as f64)?;
 
-        self.effort = self.law.step(self.effort, [lowest, highest]);
-        self.rounds += 1;
+        let mut heard = Vec::new();
+        for feeder in &mut self.loops {
+            let voltages = feeder.meters.iter().filter_map(|&meter| voltages_of(meter));
+            let Some(range) = extremes(voltages.flatten().copied()) else { continue };
+            feeder.effort = self.law.step(feeder.effort, range);
+            let series = ctx.group_series(&feeder.series);
+            ctx.record(series, feeder.effort)?;
+            heard.push((&*feeder, range));
+        }
+        let Some([lowest, highest]) = extremes(heard.iter().flat_map(|(_, range)| *range)) else {
+            return Ok(());
+        };
         self.highest_seen = Some(self.highest_seen.map_or(highest, |seen| seen.max(highest)));
-        for (name, value) in
-            [("effort", self.effort), ("lowest_seen_pu", lowest), ("highest_seen_pu", highest)]
-        {
+        for (name, value) in [("lowest_seen_pu", lowest), ("highest_seen_pu", highest)] {
             let series = ctx.group_series(name);
             ctx.record(series, value)?;
         }
         ctx.compute(self.compute_time);
-        for &(inverter, most_kvar, commands) in &self.inverters {
-            let SetPoints { kvar, curtailment } = SetPoints::of_effort(self.effort, most_kvar);
-            if let Some(commands) = commands {
-                ctx.set(commands[0], kvar)?;
-                ctx.set(commands[1], curtailment)?;
-                continue;
-            }
-            let order =
-                [("at", stamp(now)), ("kvar", kvar.into()), ("curtailment", curtailment.into())];
-            ctx.send_with(inverter, Payload::map(order), Sending::sized(self.size))?;
+        for (feeder, _) in heard {
+            feeder.send_orders(ctx, self.size)?;
+            self.orders_sent += feeder.inverters.len() as u64;
         }
         Ok(())
     }
 
     fn restart_metrics(&mut self, _: Time) -> bool {
-        self.rounds = 0;
+        self.orders_sent = 0;
         self.highest_seen = None;
         true
     }
 
     fn on_finish(&mut self, ctx: &mut Context<'_>) -> AgentResult {
-        ctx.report("orders_sent", self.rounds * self.inverters.len() as u64);
+        ctx.report("orders_sent", self.orders_sent);
         ctx.report("highest_seen_pu", self.highest_seen);
         Ok(())
     }

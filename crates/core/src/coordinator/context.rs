@@ -49,6 +49,7 @@ impl Context<'_> {
 
     /// The scenario's `warm_up`: the instant from which metrics count.
     pub fn warm_up(&self) -> Time {
+        self.world.metrics.note_heed_of_warm_up(self.agent);
         self.world.clock.warm_up()
     }
 

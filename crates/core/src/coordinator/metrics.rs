@@ -2,6 +2,8 @@
 
 mod group;
 
+use std::cell::Cell;
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use serde_json::Value;
@@ -30,6 +32,8 @@ pub(super) struct AgentMetrics {
 struct Group {
     summarise: Option<Summarise>,
     definitions: Definitions,
+    /// Whether a member has asked when the warm-up ends.
+    heeds_warm_up: Cell<bool>,
 }
 
 impl AgentMetrics {
@@ -38,7 +42,8 @@ impl AgentMetrics {
         if name.trim().is_empty() {
             return Err("a name must not be empty".into());
         }
-        let group = Group { summarise, definitions: Definitions::default() };
+        let group =
+            Group { summarise, definitions: Definitions::default(), heeds_warm_up: false.into() };
         match self.groups.insert_full(name.to_owned(), group) {
             (index, None) => Ok(index),
             (_, Some(_)) => Err(format!("the name `{name}` is used twice")),
@@ -68,6 +73,14 @@ impl AgentMetrics {
     pub fn group_of(&self, agent: AgentId) -> &str {
         let (name, _) = self.groups.get_index(self.members[agent.index()].0).expect("it was added");
         name
+    }
+
+    pub fn note_heed_of_warm_up(&self, agent: AgentId) {
+        self.groups[self.members[agent.index()].0].heeds_warm_up.set(true);
+    }
+
+    pub fn heeds_warm_up(&self, group: &str) -> bool {
+        self.groups[group].heeds_warm_up.get()
     }
 
     pub fn declare(&mut self, agent: AgentId, name: &str, def: MetricDef) -> Result<(), String> {

@@ -237,7 +237,7 @@ impl Simulation {
         let closed = self.world.network.engine_mut().finish(now);
         let closed = closed.map_err(|error| RunError::Network { at: now, error });
         let error = recorded.and(reported).and(closed).err();
-        let counts = self.counts();
+        let (counts, has_warm_up) = (self.counts(), self.world.clock.warm_up() > Time::ZERO);
 
         let World {
             names,
@@ -252,7 +252,10 @@ impl Simulation {
         } = self.world;
         warnings.append(unused);
         warnings.append(grid.warnings(now));
-        let (agents, metrics) = metrics.summarise(&names, &mut warnings);
+        let (agents, definitions) = metrics.summarise(&names, &mut warnings);
+        if has_warm_up {
+            warnings.extend(warm_up::whole_run_warning(&agents, &restarted, &metrics));
+        }
         series.record(now, &mut *recorder);
         if let Some(log) = messages.log.take() {
             log.close(&names, &mut *recorder);
@@ -269,7 +272,7 @@ impl Simulation {
             grid,
             agents,
             restarted,
-            metrics,
+            metrics: definitions,
             usage,
             counts,
             warnings,

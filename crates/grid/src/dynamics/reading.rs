@@ -115,6 +115,10 @@ impl Dynamics {
         Ok(self.equations.frame(&self.view.states, island))
     }
 
+    pub fn is_islanded(&self, unit: usize) -> bool {
+        self.equations.units[unit].island.is_some()
+    }
+
     /// 0 while it is off.
     pub fn unit_hz(
         &mut self,

@@ -56,6 +56,7 @@ impl Feeder {
             DynamicReading::Input(DynamicInput::Synchronising(index)) => {
                 dynamics.synchronisers[index].is_looking(at).into()
             }
+            DynamicReading::Islanded(unit) => dynamics.is_islanded(unit).into(),
             DynamicReading::Speed(_) if !dynamics.is_started() => 1.0,
             _ if !dynamics.is_started() => self.equipment.circuit().options.frequency_hz,
             DynamicReading::Speed(unit) => dynamics.rotor_speed(at, unit),

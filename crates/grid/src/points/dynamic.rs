@@ -45,6 +45,7 @@ impl Quantities {
             );
         }
         if unit.site.is_forming {
+            self.read(Quantity::Islanded, Reading::Dynamic(DynamicReading::Islanded(index)));
             self.input(Quantity::OffsetHz, DynamicInput::Offset(index, Offset::Frequency));
             self.input(Quantity::OffsetPu, DynamicInput::Offset(index, Offset::Voltage));
         }

@@ -5,6 +5,8 @@ use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::Simulation;
+use crate::coordinator::metrics::AgentMetrics;
+use crate::input::listed;
 use crate::{MetricValues, RunError, Time};
 
 impl Simulation {
@@ -44,6 +46,23 @@ impl Simulation {
         self.world.warnings.push("the run ended within `warm_up`, so its figures cover no time");
         (self.restart_metrics(), false)
     }
+}
+
+/// Names the groups with metrics that have neither restarted them nor asked when the warm-up ends.
+pub(super) fn whole_run_warning(
+    groups: &MetricValues,
+    restarted: &[String],
+    metrics: &AgentMetrics,
+) -> Option<String> {
+    let restarted = IndexSet::<_, FxBuildHasher>::from_iter(restarted);
+    let is_whole = |name: &&String| !restarted.contains(name) && !metrics.heeds_warm_up(name);
+    let names = listed(groups.keys().filter(is_whole));
+    (!names.is_empty()).then(|| {
+        format!(
+            "the figures of {names} cover the whole run, while the others leave out `warm_up`; an \
+             agent of your own can count from `ctx.warm_up`"
+        )
+    })
 }
 
 /// The grid's metrics with every number and name made null.

@@ -9,22 +9,21 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from types import BuiltinFunctionType, CellType, FunctionType, GeneratorType, ModuleType
+from types import BuiltinFunctionType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
-from ._holdings import counters, keep_views, reachable, views
+from ._holdings import keep_views, reachable, views
 from ._native import Feeder
 from ._placing import Placed, Program
+from ._variables import ABSENT, Variable, variables
 from .agent import Agent
 from .errors import RunError
 from .group import Group
 
-_ABSENT: Any = object()
-
 
 @dataclass
 class _Record:
-    """The attributes of one agent, or of one agent's class, around its last run."""
+    """What an agent, its class or a variable that it uses held, around its last run."""
 
     owner: object
     copies: dict[str, Any] = field(default_factory=dict)
@@ -41,7 +40,7 @@ class History:
     """What runs have done to a scenario's agents. Its copies share it, as they do the agents."""
 
     def __init__(self) -> None:
-        self._records: dict[int, _Record] = {}
+        self._records: dict[object, _Record] = {}
 
     def begin(self, agents: list[Placed]) -> list[_Record]:
         """Undoes the last run, and notes how the next one finds the agents."""
@@ -59,11 +58,13 @@ class History:
             for name, value in _attributes(record.owner).items():
                 record.before[name] = _fingerprint(value, memo)
                 record.progress[name] = _progress(value)
+                if isinstance(record.owner, Variable) and not record.owner.is_restored:
+                    continue
                 try:
                     record.copies[name] = copy.deepcopy(value, memo)
                 except Exception:  # It matters only if the run changes it, and `_undo` then warns.
                     continue
-            self._records[id(record.owner)] = record
+            self._records[_key(record.owner)] = record
         return records
 
     @staticmethod
@@ -96,7 +97,7 @@ class History:
             return copy.deepcopy(agents, keep_views(agents, {}))
 
     def _of(self, agents: list[Placed]) -> list[_Record]:
-        return [self._records[id(it)] for it in _owners(agents) if id(it) in self._records]
+        return [self._records[key] for key in map(_key, _owners(agents)) if key in self._records]
 
     def _undo(self, agents: list[Placed]) -> list[tuple[object, str, Any]]:
         """Gives each attribute that it has replaced, with its value until then."""
@@ -106,12 +107,12 @@ class History:
             now = {name: _fingerprint(value) for name, value in attributes.items()}
             after = now if record.after is None else record.after
             for name in sorted(record.before.keys() | after.keys()):
-                before, value = record.before.get(name), attributes.get(name, _ABSENT)
+                before, value = record.before.get(name), attributes.get(name, ABSENT)
                 if before in (after.get(name), now.get(name)):
                     continue
                 if now.get(name) == after.get(name) and (not before or name in record.copies):
                     replaced.append((record.owner, name, value))
-                    _assign(record.owner, name, record.copies.get(name, _ABSENT))
+                    _assign(record.owner, name, record.copies.get(name, ABSENT))
                 elif id(value) == record.identities.get(name):
                     _warn_of_kept(name, record.owner)
             for name in record.moved_on:
@@ -121,11 +122,10 @@ class History:
 
 
 def _warn_of_kept(name: str, owner: object) -> None:
-    warnings.warn(
-        f"`{name}` of {owner!r} keeps what the last run did to it, since it has been edited or "
-        "cannot be copied; give it a new value instead",
-        stacklevel=6,
-    )
+    why = "since it has been edited or cannot be copied; give it a new value instead"
+    if isinstance(owner, Variable) and not owner.is_restored:
+        why = "so this run may differ from it; reset it, or make it an attribute of the agent"
+    warnings.warn(f"`{name}` of {owner!r} keeps what the last run did to it, {why}", stacklevel=6)
 
 
 def _progress(value: object) -> dict[int, bytes]:
@@ -142,12 +142,17 @@ def _progress(value: object) -> dict[int, bytes]:
 
 
 def _owners(agents: list[Placed]) -> list[object]:
-    """The agent objects and their classes and their closures' counters, each once."""
+    """The agent objects and their classes, and the variables that their code uses, each once."""
     given = [placed.agent for placed in agents]
     objects = [it for it in given if isinstance(it, Program)]
     classes = [type(it) for it in objects] + [it for it in given if isinstance(it, type)]
     bases = [base for it in classes for base in it.__mro__ if _is_users(base)]
-    return list({id(owner): owner for owner in (*objects, *bases, *counters(objects))}.values())
+    owners: list[object] = list({id(owner): owner for owner in (*objects, *bases)}.values())
+    return [*owners, *variables(owners)]
+
+
+def _key(owner: object) -> object:
+    return owner.key if isinstance(owner, Variable) else id(owner)
 
 
 def _is_users(base: type) -> bool:
@@ -155,8 +160,8 @@ def _is_users(base: type) -> bool:
 
 
 def _attributes(owner: object) -> dict[str, Any]:
-    if isinstance(owner, CellType):
-        return {} if owner == CellType() else {"cell_contents": owner.cell_contents}
+    if isinstance(owner, Variable):
+        return {} if owner.get() is ABSENT else {owner.name: owner.get()}
     if isinstance(owner, type):
         own = vars(owner).items()
         return {n: it for n, it in own if not (n.startswith("__") or hasattr(it, "__get__"))}
@@ -166,9 +171,11 @@ def _attributes(owner: object) -> dict[str, Any]:
 
 
 def _assign(owner: object, name: str, value: Any) -> None:
+    if isinstance(owner, Variable):
+        return owner.set(value)
     # This passes by the checks of a frozen dataclass.
     base: Any = type if isinstance(owner, type) else object
-    if value is _ABSENT:
+    if value is ABSENT:
         base.__delattr__(owner, name)
     else:
         base.__setattr__(owner, name, value)

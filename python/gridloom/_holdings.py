@@ -1,12 +1,11 @@
-"""What agents hold that a plain copy gets wrong: views of arrays, and the cells of closures."""
+"""What agents hold that a plain copy gets wrong: views of arrays."""
 
 from __future__ import annotations
 
 import copy
-import dis
 import sys
 from collections.abc import Iterator
-from types import CellType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 # Their arrays share memory only until one is written to, which copies must not make lasting.
@@ -28,16 +27,6 @@ def reachable(root: object, but: type = ModuleType) -> Iterator[Any]:
             ahead.extend(value)
         elif type(value).__module__.partition(".")[0] not in _COPY_ON_WRITE:
             ahead.extend(getattr(value, "__dict__", {}).values())
-
-
-def counters(root: object) -> Iterator[CellType]:
-    """The variables that its functions assign to as `nonlocal`."""
-    for function in reachable(root):
-        if isinstance(function, FunctionType) and function.__closure__:
-            steps = dis.get_instructions(function)
-            assigned = {step.argval for step in steps if step.opname == "STORE_DEREF"}
-            cells = zip(function.__code__.co_freevars, function.__closure__, strict=True)
-            yield from (cell for name, cell in cells if name in assigned)
 
 
 def views(root: object, but: type = ModuleType) -> dict[int, tuple[Any, ...]]:

@@ -259,3 +259,56 @@ def test_what_cannot_be_put_back_is_named(study, agent, kind):
     study.run()
     with pytest.warns(UserWarning, match="`held` .* keeps what the last run did"):
         study.run()
+
+
+GLOBALS = """
+import gridloom, numpy, settings
+starts, log, by_name, seen = 0, [], {}, set()
+draws = numpy.random.default_rng(1)
+
+def count():
+    global starts
+    starts += 1
+    settings.level += 1
+    return starts + settings.level
+
+class Counts(gridloom.Agent):
+    def on_start(self, ctx):
+        ctx.report("x", count() + draws.random())
+        log.append(ctx.now)
+        by_name[self] = ctx.now
+
+class Remembers(gridloom.Agent):
+    def on_start(self, ctx):
+        seen.add(len(seen))
+"""
+
+
+@pytest.fixture
+def with_globals(monkeypatch):
+    Path("with_globals.py").write_text(GLOBALS)
+    Path("settings.py").write_text("level = 10")
+    monkeypatch.syspath_prepend(".")
+    yield __import__("with_globals")
+    del sys.modules["with_globals"], sys.modules["settings"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_globals_that_a_run_assigns_or_draws_from_are_restored_and_logs_are_kept(with_globals):
+    scenario = Scenario(duration="1s")
+    scenario.add_agent("a", with_globals.Counts, node="n")
+    expected = 1 + 11 + np.random.default_rng(1).random()
+    assert [scenario.run().summary["agents"]["a"]["x"] for _ in "abc"] == [expected] * 3
+    assert len(with_globals.log) == len(with_globals.by_name) == 3
+    assert values(scenario, workers=1) == [expected] * 4
+    with_globals.starts = 100
+    assert scenario.run().summary["agents"]["a"]["x"] == pytest.approx(100 + expected)
+
+
+def test_a_global_that_a_run_reads_and_changes_in_place_is_named(with_globals):
+    scenario = Scenario(duration="1s")
+    scenario.add_agent("a", with_globals.Remembers(), node="n")
+    scenario.run()
+    with pytest.warns(UserWarning, match="`seen` of the module `with_globals` keeps"):
+        scenario.run()
+    assert with_globals.seen == {0, 1}

@@ -73,18 +73,30 @@ class Network(_Simulator):
         return entities
 
     def setup_done(self) -> None:
-        self._refuse_lossy_connections()
+        # The API does not tell a simulator how it is connected, so this reads mosaik 3.7's world.
+        world: Any = getattr(getattr(self.mosaik, "_remote", self.mosaik), "world", None)
+        if hasattr(world, "_get_sim_runners"):
+            own = world._get_sim_runners()[self._sid]
+            self._refuse_lossy_connections(own)
+            self._refuse_persistent_messages(own)
         super().setup_done()
 
-    def _refuse_lossy_connections(self) -> None:
-        """mosaik keeps only the latest list for an input that does not make its simulator step.
+    @staticmethod
+    def _refuse_persistent_messages(own: Any) -> None:
+        """mosaik pulls a persistent output at each step or, with no cache, holds a place for it."""
+        ports = [it.dest_port for pulled in own.pulled_inputs.values() for it in pulled]
+        for entity, attributes in own.persistent_inputs.items():
+            ports += [(entity, name) for name, held in attributes.items() if None in held.values()]
+        for entity, attribute in ports:
+            if attribute == "send":
+                raise InputError(
+                    f"`send` of the endpoint `{entity}` comes from a persistent output, so its "
+                    "messages would be sent again at each step; make that simulator `hybrid`, and "
+                    "list the attribute as `non-persistent`"
+                )
 
-        Its API does not tell a simulator how it is connected, so this reads mosaik 3.7's world.
-        """
-        world: Any = getattr(getattr(self.mosaik, "_remote", self.mosaik), "world", None)
-        if not hasattr(world, "_get_sim_runners"):
-            return
-        own = world._get_sim_runners()[self._sid]
+    def _refuse_lossy_connections(self, own: Any) -> None:
+        """mosaik keeps only the latest list for an input that does not make its simulator step."""
         for port, connections in own.output_to_push.items():
             triggered = [simulator for simulator, _ in own.triggers.get(port, [])]
             for receiver in (connection.dest_sim for connection in connections):

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
+use gridloom_bridges::coupling::DRIFTING;
 use gridloom_bridges::mosaik::{Contributions, to_number};
 use gridloom_core::grid::bus_target;
 use gridloom_core::input::unknown;
@@ -35,6 +36,10 @@ pub struct Grid {
     /// The ticks between steps; without it, every change causes one.
     step_size: Option<NonZeroU64>,
     models: ModelAttributes,
+    /// Whether an entity has a quantity that moves between solves.
+    may_drift: bool,
+    /// Whether mosaik has asked for one. The grid then steps at each tick, to keep it fresh.
+    is_drift_read: bool,
     /// By entity and attribute.
     points: BTreeMap<String, BTreeMap<String, (PointId, Contributions)>>,
 }
@@ -48,7 +53,13 @@ impl Grid {
             models = catalogue(assembly.grid()?);
             Ok(())
         })?;
-        Ok(Grid { step_size, models, points: BTreeMap::new() })
+        Ok(Grid {
+            step_size,
+            models,
+            may_drift: false,
+            is_drift_read: false,
+            points: BTreeMap::new(),
+        })
     }
 
     fn point(
@@ -126,6 +137,8 @@ impl Models for Grid {
             {
                 return Err(error.to_string());
             }
+            self.may_drift = self.may_drift
+                || DRIFTING.iter().any(|it| simulation.point(target, it.name()).is_ok());
             *target = target.to_lowercase();
             if self.points.insert(target.clone(), BTreeMap::new()).is_some() {
                 return Err(format!("`{target}` has an entity already"));
@@ -145,7 +158,11 @@ impl Models for Grid {
         stepper.run_present()?;
         match self.step_size {
             Some(size) => Ok(Some(stepper.tick().saturating_add(size.get()))),
-            None => stepper.next_tick(),
+            None => {
+                // Which outputs are connected shows only after the first step.
+                let is_due = self.is_drift_read || (self.may_drift && stepper.tick() == 0);
+                Ok(stepper.next_tick()?.map(|next| if is_due { stepper.tick() + 1 } else { next }))
+            }
         }
     }
 
@@ -156,6 +173,9 @@ impl Models for Grid {
         attribute: &str,
     ) -> Result<Option<Payload>, String> {
         let point = self.point(stepper, entity, attribute)?.0;
-        Ok(Some(stepper.simulation()?.read(point).map_err(|error| error.to_string())?.into()))
+        let simulation = stepper.simulation()?;
+        let quantity = simulation.grid().map(|grid| grid.describe(point).quantity);
+        self.is_drift_read |= quantity.is_some_and(|it| DRIFTING.contains(&it));
+        Ok(Some(simulation.read(point).map_err(|error| error.to_string())?.into()))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gridloom_bridges::external::{Setting, adapter_for, build_network};
+use gridloom_bridges::external::{Setting, build_network, check_adapter};
 use gridloom_core::input::{Diagnostics, Key, Selection, Warnings};
 use gridloom_core::{Assembly, Monitor, Names, Part};
 use gridloom_network::{Description, EngineKind, Sources};
@@ -38,7 +38,7 @@ pub(super) fn build_engines(
     let setting = Setting { seed: spec.seed, duration: spec.duration, monitor, find };
     let is_outside = matches!(description.engine, EngineKind::External | EngineKind::Omnetpp);
     let built = if is_outside && !files.runs_code() {
-        adapter_for(&spec.network, &description, &setting)?;
+        check_adapter(&spec.network, &description, &setting)?;
         let placeholder = Description { engine: EngineKind::Ideal, ..description.clone() };
         gridloom_network::build(&placeholder, spec.seed)?
     } else {

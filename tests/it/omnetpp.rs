@@ -102,3 +102,33 @@ fn the_program_carries_every_file_of_the_adapter_and_its_example() {
         }
     }
 }
+
+#[test]
+fn a_check_that_runs_no_code_needs_no_omnetpp() {
+    let folder = example();
+    let mut command = folder.command(&["check", "inet-udp.toml"]);
+    command.env("PATH", folder.path("bin")).env_remove("INET_ROOT");
+    let exit = crate::support::Exit::of(command);
+    assert_eq!(exit.code, Some(0), "{exit:?}");
+    assert!(format!("{exit:?}").contains("whether it starts"), "{exit:?}");
+}
+
+#[test]
+fn generators_that_the_ini_file_seeds_follow_the_scenario_s_seed() {
+    let folder = example();
+    install(&folder, "make", "");
+    install(&folder, "opp_run_release", r#"printf '%s\n' "$@" > args; exit 1"#);
+    folder
+        .write("plain/omnetpp.ini", "[General]\nseed-0-mt = 7\n# seed-3-mt = 7\ninclude more.ini");
+    folder.write("plain/more.ini", "seed-1-mt=7\nseed-2-mt=7\ninclude omnetpp.ini");
+    let seeds = |seed| {
+        refusal(&folder, "plain.toml", &[seed, "network.omnetpp.options={'seed-2-mt' = '5'}"]);
+        let args = fs::read_to_string(folder.path("plain/args")).unwrap();
+        Vec::from_iter(args.lines().filter(|it| it.starts_with("--seed-")).map(String::from))
+    };
+    let (first, second) = (seeds("seed=1"), seeds("seed=2"));
+    assert!(first[0].starts_with("--seed-0-mt=") && first[1].starts_with("--seed-1-mt="));
+    assert!(first[0] != second[0] && first[1] != second[1], "{first:?}");
+    assert_eq!(first[2..], ["--seed-2-mt=5"]);
+    assert_eq!(first, seeds("seed=1"));
+}

@@ -120,3 +120,4 @@ def test_receiver_with_no_step_size_is_refused():
 
 def test_sender_whose_output_persists_is_refused():
     assert "`non-persistent`" in refusal("Network", period=0, persistent=True)
+    assert "from a persistent output" in refusal("Inside", period=0, persistent=True)

@@ -5,10 +5,14 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use gridloom_core::input::Warnings;
-use gridloom_core::{RunError, Simulation, Time};
+use gridloom_core::{Quantity, RunError, Simulation, Time};
 
 use crate::helics::Membership;
 use crate::real_time::RealTimeStats;
+
+/// The quantities that move while the grid has no event, so that a peer's copy of them goes stale.
+pub const DRIFTING: [Quantity; 5] =
+    [Quantity::Soc, Quantity::StoredKwh, Quantity::NeededKwh, Quantity::Hz, Quantity::SpeedPu];
 
 /// Something outside a run that holds its clock back or gives it input: a HELICS federation,
 /// mosaik simulators that ask for steps, the wall clock, or a live connection.

@@ -122,6 +122,18 @@ pub fn build_network(
     Ok(Built { network: Box::new(network), warnings })
 }
 
+/// Checks the adapter's table, for which its simulator need not be installed.
+pub fn check_adapter(
+    spec: &NetworkSpec,
+    description: &Description,
+    setting: &Setting<'_>,
+) -> Result<(), Diagnostics> {
+    match description.engine {
+        EngineKind::Omnetpp => crate::omnetpp::check(spec, setting),
+        _ => adapter_for(spec, description, setting).map(drop),
+    }
+}
+
 /// The adapter of the engine that `description` names, unless that is built in.
 pub fn adapter_for(
     spec: &NetworkSpec,

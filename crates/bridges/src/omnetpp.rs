@@ -4,6 +4,7 @@
 
 mod files;
 mod installation;
+mod seeds;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -55,6 +56,21 @@ const REMEDIES: &[(&str, &str)] = &[("tcp", NO_TCP), ("tcp-per-message", NO_TCP)
 
 /// How to start the simulation that `table` names.
 pub(crate) fn adapter(table: &NetworkSpec, setting: &Setting<'_>) -> Result<Adapter, Diagnostics> {
+    let (key, (spec, model)) = (Key::new("network").field("omnetpp"), read(table, setting)?);
+    let launch = model.launch(spec, &key, setting.seed)?;
+    let adapter = Adapter::new("OMNeT++", key, Connect::Command(launch), spec.timeout);
+    Ok(Adapter { remedies: REMEDIES, ..adapter })
+}
+
+/// Checks all that needs no OMNeT++.
+pub(crate) fn check(table: &NetworkSpec, setting: &Setting<'_>) -> Result<(), Diagnostics> {
+    read(table, setting).map(drop)
+}
+
+fn read<'a>(
+    table: &'a NetworkSpec,
+    setting: &Setting<'_>,
+) -> Result<(&'a OmnetppSpec, Model), Diagnostics> {
     let (network, key) = (Key::new("network"), Key::new("network").field("omnetpp"));
     let Some((spec, ini)) =
         table.omnetpp.as_ref().and_then(|spec| Some((spec, spec.ini.as_deref()?)))
@@ -74,9 +90,7 @@ pub(crate) fn adapter(table: &NetworkSpec, setting: &Setting<'_>) -> Result<Adap
     }
     let model = diagnostics.keep(Model::find(spec, ini, &key, setting));
     let (Some(model), true) = (model, diagnostics.is_empty()) else { return Err(diagnostics) };
-    let launch = model.launch(spec, &key, setting.seed)?;
-    let adapter = Adapter::new("OMNeT++", key, Connect::Command(launch), spec.timeout);
-    Ok(Adapter { remedies: REMEDIES, ..adapter })
+    Ok((spec, model))
 }
 
 /// Refuses the keys of a node that only its NED module can decide.
@@ -149,6 +163,7 @@ impl Model {
         let program = self.program.map_or_else(|| omnetpp().map(|it| it.runner()), Ok)?;
         let inet = key.at("inet", spec.inet.then(Inet::from_environment).transpose())?;
 
+        let options = options(spec, &self.ini, seed);
         let mut args: Vec<OsString> = vec!["-s".into()];
         let mut add = |flag: &str, value: OsString| args.extend([flag.into(), value]);
         add("-u", "Cmdenv".into());
@@ -169,12 +184,12 @@ impl Model {
         }
         self.libraries.into_iter().for_each(|library| add("-l", library.into()));
         self.ned_path.into_iter().for_each(|folder| add("-n", folder.into()));
-        args.extend(options(spec, seed).into_iter().map(OsString::from));
+        args.extend(options.into_iter().map(OsString::from));
         Ok(Launch { program, args, folder: self.folder, env: Vec::new() })
     }
 }
 
-fn options(spec: &OmnetppSpec, seed: u64) -> Vec<String> {
+fn options(spec: &OmnetppSpec, ini: &Path, seed: u64) -> Vec<String> {
     let mut options = spec.options.clone();
     let mut offer = |name: &str, value: String| {
         options.entry(name.to_owned()).or_insert(value);
@@ -182,6 +197,7 @@ fn options(spec: &OmnetppSpec, seed: u64) -> Vec<String> {
     for (name, value) in FIXED_OPTIONS.into_iter().chain(QUIET_OPTIONS) {
         offer(name, value.into());
     }
+    seeds::replacements(ini, seed).for_each(|(name, value)| offer(&name, value.to_string()));
     if !spec.record {
         NO_RECORDING.into_iter().for_each(|(name, value)| offer(name, value.into()));
     }

@@ -377,3 +377,23 @@ fn the_grid_adds_up_its_sources_and_steps_at_its_own_events() {
     let both = json!({ "load.home": { "enabled": { "x.0": true, "y.0": true } } });
     assert!(sim.step(22, both, 60).unwrap_err().contains("only powers are added up"));
 }
+
+#[test]
+fn the_grid_steps_at_each_tick_while_stored_energy_is_read() {
+    let scratch = Scratch::new();
+    let store = "new storage.s bus1=b phases=1 kv=0.23 kwrated=3.6 kwhrated=10 %stored=50 \
+                 %effdischarge=100 %idlingkw=0 state=discharging";
+    scratch.write("f.dss", &format!("{FEEDER}\n{store}"));
+    let scenario = scratch.write("s.toml", "duration = '60s'\ngrid.feeder = 'f.dss'");
+    for (attribute, next_ticks) in [("stored_kwh", [1, 2]), ("kw", [1, 59])] {
+        let mut sim = Called(Simulator::new(Role::Grid, None));
+        sim.call("init", json!(["grid"]), json!({ "scenario": scenario })).unwrap();
+        sim.call("create", json!([1, "Device"]), json!({ "name": "storage.s" })).unwrap();
+        for (tick, next) in (0..).zip(next_ticks) {
+            assert_eq!(sim.step(tick, json!({}), 60).unwrap(), next);
+            // 3.6 kW take 1 Wh in each second.
+            let expected = if attribute == "kw" { 3.6 } else { 5.0 - 0.001 * tick as f64 };
+            assert_near(sim.get("storage.s", attribute).as_f64().unwrap(), expected, 1e-5);
+        }
+    }
+}

@@ -12,6 +12,7 @@ use super::agents::{Receiver, RemoteEndpoint, SendQueue};
 use super::session::{Interface, Setup};
 use super::spec::{HelicsSpec, PublicationSpec, ReceiverSpec, RemoteSpec, SubscriptionSpec};
 use super::time_base::TimeBase;
+use crate::coupling::DRIFTING;
 use crate::peer::wheel_library;
 use crate::proxy::{Arrival, ProxyAgent};
 
@@ -260,10 +261,10 @@ impl PublicationSpec {
         let last = key.at("quantity", grid.read(Time::ZERO, point))?;
         let quantity = grid.describe(point).quantity;
         let unit = unit_of(quantity);
-        let drifts = matches!(quantity, Quantity::Soc | Quantity::StoredKwh | Quantity::NeededKwh);
-        if drifts && self.every.is_none() {
-            assembly.warn(key.field("quantity").error(format!(
-                "`{quantity}` moves between solves, and is published only at them; give `every`"
+        if DRIFTING.contains(&quantity) && self.every.is_none() {
+            return Err(key.field("quantity").error(format!(
+                "`{quantity}` moves between solves, so other federates would hold a stale value; \
+                 give `every`, the period with which to publish it"
             )));
         }
         let publication = Publication { point, every: self.every, tolerance: self.tolerance, last };

@@ -80,7 +80,8 @@ pub struct PublicationSpec {
     pub target: String,
     /// The quantity, such as `v_pu`.
     pub quantity: String,
-    /// Publish with this period; by default after each solve that changes the value.
+    /// Publish with this period; by default after each solve that changes the value. Stored energy,
+    /// frequency and speed move between solves, and need it.
     pub every: Option<Time>,
     /// Without `every`: how far the value must be from the one last published.
     #[serde(default = "default_tolerance")]

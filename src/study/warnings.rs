@@ -12,7 +12,7 @@ use crate::scenario::ScenarioSpec;
 pub(super) fn add_warnings(spec: &ScenarioSpec, network: &Description, assembly: &mut Assembly) {
     spec.network.unused_keys(network.engine).into_iter().for_each(|warning| assembly.warn(warning));
     if network.engine != EngineKind::Ideal {
-        network.unused.iter().for_each(|warning| assembly.warn(warning.clone()));
+        network.warnings.iter().for_each(|warning| assembly.warn(warning.clone()));
     }
     if network.engine != EngineKind::Ideal && network.tcp != spec.network.preset().tcp() {
         let why = "`network.tcp` had no effect: no message went by TCP";

@@ -72,7 +72,7 @@ fn a_mesh_lists_its_relays_and_gateways() {
           { name = "far", position = [1000, 0] },
           { name = "relay2", position = [660, 50] },
         ]
-        network.layout = [{ technology = "wifi", nodes = "far" }]"#,
+        network.layout = [{ technology = "wifi", nodes = "far", wifi.tx_power = "36dBm" }]"#,
     );
     let sites = sites(&folder, &[]);
     let listed: Vec<_> =

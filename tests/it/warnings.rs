@@ -327,15 +327,36 @@ fn restoration_with_no_protective_switch_is_named() {
 }
 
 #[test]
-fn a_drifting_value_that_is_published_with_no_period_is_named() {
-    for (every, count) in [("", 1), (", every = '1min'", 0)] {
+fn a_drifting_value_is_published_only_with_a_period() {
+    for (every, is_refused) in [("", true), (", every = '1min'", false)] {
         let publication =
             format!("{{ name = 'n', target = 'storage.s', quantity = 'soc'{every} }}");
         let helics = format!(
             "helics = {{ broker = '127.0.0.1:1', library = 't.csv', publication = [{publication}] }}"
         );
-        let built = study(&format!("{STORE}\n{helics}"), "").load("s.toml", &[]).build().unwrap();
-        let named = built.warnings().iter().filter(|it| it.contains("`soc` moves between solves"));
-        assert_eq!(named.count(), count);
+        let built = study(&format!("{STORE}\n{helics}"), "").load("s.toml", &[]).build();
+        let error = built.err().map(|it| it.to_string().contains("`soc` moves between solves"));
+        assert_eq!(error, is_refused.then_some(true));
     }
+}
+
+#[test]
+fn radios_with_no_true_position_are_named() {
+    let scratch = Scratch::new();
+    let feeder = "new circuit.c basekv=11\nnew line.l bus1=sourcebus bus2=far length=50 units=m normamps=99\n\
+                  new load.l bus1=far kv=11 kw=1\nset voltagebases=[11]\ncalcvoltagebases";
+    scratch.write("bare.dss", feeder);
+    scratch.write("drawn.dss", &format!("{feeder}\nsetbusxy sourcebus 0 0\nsetbusxy far 50 0"));
+    let warnings = |feeder: &str, network: &str| {
+        let text = format!("duration = '1s'\ngrid.feeder = '{feeder}.dss'\n[network]\n{network}");
+        scratch.parse(&text).build().unwrap().warnings().join("\n")
+    };
+    let named = warnings("bare", "layout = [{ technology = 'lte' }]");
+    assert!(named.contains("no usable coordinates (1, such as `far`)"), "{named}");
+    assert_eq!(warnings("drawn", "layout = [{ technology = 'lte' }]"), "");
+    assert_eq!(warnings("bare", "layout = [{ technology = 'lte', coordinates = 'ignored' }]"), "");
+    assert_eq!(warnings("bare", "layout = [{ technology = 'ethernet' }]"), "");
+    let nodes = "node = [{ name = 'a', position = [9, 0] }, { name = 'b' }]";
+    let named = warnings("bare", &format!("{nodes}\nwifi = [{{ members = '*' }}]"));
+    assert!(named.ends_with("without loss: `b`"), "{named}");
 }

@@ -8,6 +8,7 @@ mod lorawan;
 mod membership;
 mod noise;
 mod plc;
+mod positions;
 mod resolve;
 mod topology;
 mod wifi;
@@ -67,8 +68,8 @@ pub struct Description {
     pub noise: Vec<NoiseSource>,
     /// The masts, relays and gateways.
     pub sites: Vec<Site>,
-    /// A warning for each key of a layout that turned out to have nothing to act on.
-    pub unused: Vec<Diagnostic>,
+    /// Keys of layouts that turned out to have nothing to act on, and radios with no true position.
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// A node whose radio or modem is there to serve others.
@@ -180,6 +181,8 @@ pub struct WifiNetwork {
     pub rate_control: RateControl,
     /// Frames of more bytes than this begin with RTS and CTS.
     pub rts_threshold: Option<u32>,
+    /// Whether a sender waits longer for an answer over a hop whose round trip exceeds a slot.
+    pub extends_ack_timeout: bool,
     /// The power of each radio.
     pub tx_power_dbm: f64,
     /// How a signal weakens on its way.

@@ -43,7 +43,7 @@ pub(crate) struct NetworkBuilder<'a> {
     pub field: FieldNetworks,
     /// The relays and gateways. Masts are listed from their cells.
     pub sites: Vec<description::Site>,
-    pub unused: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
     preset: Preset,
     /// The nodes of `[[network.node]]` that have no part in a layout or a cell yet.
     adoptable: FxHashSet<NodeId>,
@@ -101,7 +101,7 @@ impl<'b> NetworkBuilder<'b> {
             wifi: Vec::new(),
             cells: Vec::new(),
             sites: Vec::new(),
-            unused: Vec::new(),
+            warnings: Vec::new(),
             preset: network.preset(),
             adoptable,
             field: FieldNetworks::default(),
@@ -138,7 +138,7 @@ impl<'b> NetworkBuilder<'b> {
         }
         if self.links.len() == earlier_links && spec.link != WireSpec::default() {
             let key = key.field("link");
-            self.unused.push(key.error(format!(
+            self.warnings.push(key.error(format!(
                 "`{key}` has no effect: this layout needs no wire; `network.added` adds loss and \
                  delay to any technology"
             )));

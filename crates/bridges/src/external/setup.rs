@@ -76,7 +76,7 @@ pub fn check_tables(
         tcp,
         added: _,
         sites: _,
-        unused: _,
+        warnings: _,
         nodes: _,
         links,
         wifi,

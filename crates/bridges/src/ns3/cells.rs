@@ -93,6 +93,8 @@ impl RecordWriter {
             // Only fitted grants are so small.
             exact_small_blocks: _,
             request_period,
+            // Its terminals ask in every subframe, and it orders WiMAX's polls itself.
+            draws_request_offsets: _,
             grants,
             configured_grant,
             buffer,

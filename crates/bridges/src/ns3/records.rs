@@ -36,7 +36,7 @@ pub fn write(
         tcp,
         added: _,
         sites: _,
-        unused: _,
+        warnings: _,
         nodes: _,
         links,
         wifi,
@@ -139,6 +139,7 @@ impl RecordWriter {
             rate_kbps,
             rate_control,
             rts_threshold,
+            extends_ack_timeout,
             tx_power_dbm,
             propagation,
             routing,
@@ -151,6 +152,10 @@ impl RecordWriter {
         let alone =
             network.wifi.iter().filter(|other| other.channel_index == *channel_index).count() == 1;
         self.require(key, "channel", alone, "differ from the other networks'");
+        // Light goes so far and back in the slot of 802.11a, which is the shortest.
+        let is_near = propagation.law.reach(tx_power_dbm - min_signal_dbm, [0.0; 2]) <= 1349.0;
+        let rule = format!("reach at most 1.35 km, since its ACK time-out is fixed; {USE_PRESET}");
+        self.require(key, "tx_power", is_near || !extends_ack_timeout, &rule);
         let control = match rate_control {
             RateControl::Fixed => "fixed",
             RateControl::Aarf => {

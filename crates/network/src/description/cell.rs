@@ -48,6 +48,9 @@ pub struct CellNetwork {
     /// How often a terminal can ask to send: a multiple of [`Waveform::cycle`]. `None` is as often
     /// as the standard allows.
     pub request_period: Option<Time>,
+    /// Whether the seed decides in which slots of that period a terminal's turns fall. If not, the
+    /// terminals take the slots in order, from the first.
+    pub draws_request_offsets: bool,
     /// How much of a subframe a terminal is given.
     pub grants: Grants,
     /// Uplink blocks set aside for each terminal. Its period is a multiple of the cycle too.
@@ -201,6 +204,7 @@ impl CellNetwork {
             idle,
             exact_small_blocks: preset == Preset::Deployed,
             request_period: spec.request_period.or(usual_period),
+            draws_request_offsets: preset == Preset::Deployed,
             grants: spec.grants.unwrap_or(usual.grants),
             configured_grant: spec.configured_grant,
             buffer: spec.buffer,

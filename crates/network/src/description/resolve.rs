@@ -66,7 +66,7 @@ impl NetworkSpec {
             wifi: laid_wifi,
             cells: laid_cells,
             sites: laid_sites,
-            unused,
+            warnings,
             mut field,
             ..
         } = builder;
@@ -119,7 +119,7 @@ impl NetworkSpec {
         });
         let ideal = IdealPaths::new(&self.ideal, &key.field("ideal"), names, sources.tables);
         let Some(ideal) = diagnostics.keep(ideal) else { return Err(diagnostics) };
-        diagnostics.or(Description {
+        let mut description = Description {
             engine,
             convergence: self.convergence,
             ideal,
@@ -134,8 +134,10 @@ impl NetworkSpec {
             plc,
             noise,
             sites,
-            unused,
-        })
+            warnings,
+        };
+        description.warnings.extend(super::positions::warning(&description));
+        diagnostics.or(description)
     }
 
     /// Expands the layouts, and then the groups.

@@ -46,7 +46,8 @@ pub(super) fn resolve(
         access_points,
         rate_control: spec.rate_control,
         rts_threshold: spec.rts_threshold,
-        tx_power_dbm: spec.tx_power.dbm,
+        extends_ack_timeout: preset == Preset::Deployed,
+        tx_power_dbm: spec.tx_power_dbm(),
         propagation,
         routing: spec.routing,
         aodv: aodv(spec, preset, &key.field("aodv"))?,
@@ -59,7 +60,7 @@ pub(super) fn resolve(
 impl WifiSpec {
     /// Checks all that decides how far a radio reaches.
     pub(crate) fn checked_propagation(&self, key: &Key) -> Result<Propagation, Diagnostic> {
-        let in_range = TX_POWERS_DBM.contains(&self.tx_power.dbm);
+        let in_range = TX_POWERS_DBM.contains(&self.tx_power_dbm());
         key.require("tx_power", in_range, "be from -100dBm to 100dBm")?;
         let audible = self.min_signal_dbm() >= -101.0;
         key.require(

@@ -49,14 +49,22 @@ struct FeederGeometry<'a> {
     lengths: Vec<Option<f64>>,
 }
 
-/// The place of each branch of each tree, or the index of a feeder whose size cannot be told.
+/// Where the buses are, by feeder and branch.
+#[derive(Default)]
+pub(super) struct FeederMap {
+    pub places: Vec<Vec<Point>>,
+    /// Whether the place follows from the bus's coordinates, and not from a line's length alone.
+    pub is_drawn: Vec<Vec<bool>>,
+}
+
+/// The map of these trees, or the index of a feeder whose size cannot be told.
 /// `usual_length` stands in for the lengths that have no unit.
 pub(super) fn locate(
     trees: &[FeederTree],
     inventory: &Inventory,
     unit: Coordinates,
     usual_length: Option<f64>,
-) -> Result<Vec<Vec<Point>>, usize> {
+) -> Result<FeederMap, usize> {
     let geometries: Vec<_> =
         trees.iter().map(|tree| FeederGeometry::new(tree, inventory, usual_length)).collect();
     let scale = |(index, geometry): (usize, &FeederGeometry)| geometry.scale(unit).ok_or(index);
@@ -78,7 +86,10 @@ pub(super) fn locate(
     if !one_map && places.len() > 1 {
         set_side_by_side(&mut places);
     }
-    Ok(places)
+    let is_drawn = |(geometry, &scale): (&FeederGeometry, &Scale)| {
+        geometry.coordinates.iter().map(|at| at.is_some() && scale != Scale::None).collect()
+    };
+    Ok(FeederMap { places, is_drawn: geometries.iter().zip(&scales).map(is_drawn).collect() })
 }
 
 fn has_copies(geometries: &[FeederGeometry]) -> bool {

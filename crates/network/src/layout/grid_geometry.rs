@@ -6,7 +6,7 @@ use std::rc::Rc;
 use gridloom_core::grid::Inventory;
 use gridloom_core::names::{Registry, is_pattern};
 
-use super::feeder_map::locate;
+use super::feeder_map::{FeederMap, locate};
 use super::feeder_tree::{self, FeederTree};
 use crate::spec::Coordinates;
 
@@ -23,10 +23,10 @@ pub(super) struct GridGeometry {
     devices: Rc<OnceCell<Registry<usize>>>,
     /// By feeder.
     pub trees: Rc<[FeederTree]>,
-    /// The unit of the coordinates and the usual length of a line, by which `places` was made.
+    /// The unit of the coordinates and the usual length of a line, by which `map` was made.
     scale: (Coordinates, Option<f64>),
     /// What [`locate`] gives.
-    pub places: Result<Rc<[Vec<[f64; 2]>]>, usize>,
+    pub map: Result<Rc<FeederMap>, usize>,
 }
 
 impl GridGeometry {
@@ -45,8 +45,8 @@ impl GridGeometry {
                 (Rc::new(bus_names(inventory)), Rc::default(), feeder_tree::grow(inventory).into())
             }
         };
-        let places = locate(&trees, inventory, scale.0, scale.1).map(Rc::from);
-        GridGeometry { buses, devices, trees, scale, places }
+        let map = locate(&trees, inventory, scale.0, scale.1).map(Rc::from);
+        GridGeometry { buses, devices, trees, scale, map }
     }
 
     /// The buses that a selector stands for. Devices stand for the buses of their first terminals.

@@ -16,10 +16,11 @@ const SPARE_DB: f64 = 1.0;
 
 impl Layout<'_, '_> {
     pub(super) fn lay_mesh(&mut self, areas: &[ServiceArea]) -> Result<(), Diagnostic> {
-        let (wifi, key) = (&self.spec.wifi, self.key.field("wifi"));
+        let tx_power = self.spec.wifi.tx_power.or(Some(self.builder.preset.mesh_tx_power()));
+        let (wifi, key) = (WifiSpec { tx_power, ..self.spec.wifi.clone() }, self.key.field("wifi"));
         let propagation = wifi.checked_propagation(&key)?;
         let loss_db =
-            wifi.tx_power.dbm - wifi.min_signal_dbm() - propagation.margin_db() - SPARE_DB;
+            wifi.tx_power_dbm() - wifi.min_signal_dbm() - propagation.margin_db() - SPARE_DB;
         let range = propagation.law.reach(loss_db, [0.0; 2]);
 
         let mut roots = Vec::new();
@@ -53,7 +54,7 @@ impl Layout<'_, '_> {
             }
         }
         let names = radios.iter().map(|node| self.builder.nodes[node.index()].name.clone());
-        let wifi = WifiSpec { members: Selection(names.collect()), ..wifi.clone() };
+        let wifi = WifiSpec { members: Selection(names.collect()), ..wifi };
         self.builder.wifi.push((wifi, key));
         Ok(())
     }

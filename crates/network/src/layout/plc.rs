@@ -70,7 +70,7 @@ impl Layout<'_, '_> {
     /// Where each bus is, if that is known.
     fn bus_places(&self) -> BTreeMap<usize, [f64; 2]> {
         let Some(geometry) = &self.builder.grid_geometry else { return BTreeMap::new() };
-        let places = geometry.places.iter().flat_map(|feeders| feeders.iter().flatten().copied());
+        let places = geometry.map.iter().flat_map(|map| map.places.iter().flatten().copied());
         let branches = geometry.trees.iter().flat_map(|tree| &tree.branches);
         branches.map(|branch| branch.bus).zip(places).collect()
     }

@@ -109,7 +109,7 @@ impl Layout<'_, '_> {
         let grid_geometry = self.builder.grid_geometry.insert(grid_geometry).clone();
         let wanted = self.spec.buses.clone().unwrap_or_else(|| CUSTOMERS.into());
         let wanted = wanted.expand(|selector| grid_geometry.select(selector, inventory));
-        let GridGeometry { buses, trees, places, .. } = grid_geometry;
+        let GridGeometry { buses, trees, map, .. } = grid_geometry;
         let (mut node_at, mut feeders) = (FxHashMap::default(), BTreeSet::new());
         let mut members = Vec::new();
         for bus in self.key.at("buses", wanted)? {
@@ -130,21 +130,15 @@ impl Layout<'_, '_> {
             members.push(id);
         }
 
-        let places = match places {
-            Ok(places) => places,
+        let map = match map {
+            Ok(map) => map,
             // Wires work at any distance.
-            Err(_)
-                if matches!(
-                    self.spec.technology,
-                    LayoutTechnology::Ethernet | LayoutTechnology::Plc
-                ) =>
-            {
-                Default::default()
-            }
+            Err(_) if self.is_wired() => Default::default(),
             Err(feeder) => {
                 return Err(self.unknown_size(&inventory.buses[trees[feeder].branches[0].bus].name));
             }
         };
+        let (places, mut guessed) = (&map.places, Vec::new());
         let hub_bus = buses.get(&self.spec.hub.to_lowercase());
         let first = feeders.first().and_then(|&feeder| places.get(feeder));
         if let Some(bus) = hub_bus {
@@ -161,6 +155,13 @@ impl Layout<'_, '_> {
                 let here = if hub_bus == Some(branch.bus) { Some(self.hub) } else { node };
                 last_node[index] = here.or(upstream);
                 if let Some((node, place)) = here.zip(place(index)) {
+                    // The source is where the others are measured from.
+                    if index > 0
+                        && !map.is_drawn[feeder][index]
+                        && self.node(node).position.is_none()
+                    {
+                        guessed.push(&inventory.buses[branch.bus].name);
+                    }
                     self.set_position(node, place)?;
                 }
                 sites.extend(
@@ -174,7 +175,21 @@ impl Layout<'_, '_> {
         if let Some(places) = first {
             self.set_position(self.hub, places[0])?;
         }
+        if !(guessed.is_empty() || self.is_wired() || self.spec.coordinates == Coordinates::Ignored)
+        {
+            self.builder.warnings.push(self.key.error(format!(
+                "radio distances are estimates: buses with no usable coordinates ({}, such as `{}`) \
+                 are set out by the lengths of their lines; give them \
+                 coordinates, or accept this with `coordinates = \"ignored\"`",
+                guessed.len(),
+                guessed[0]
+            )));
+        }
         Ok((members, areas))
+    }
+
+    fn is_wired(&self) -> bool {
+        matches!(self.spec.technology, LayoutTechnology::Ethernet | LayoutTechnology::Plc)
     }
 
     fn unknown_size(&self, source: &str) -> Diagnostic {

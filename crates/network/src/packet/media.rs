@@ -35,7 +35,7 @@ pub(super) fn build(
         tcp: _,
         added: _,
         sites: _,
-        unused: _,
+        warnings: _,
         nodes: _,
         noise: _,
     } = description;

@@ -77,8 +77,8 @@ pub struct LayoutSpec {
     #[serde(default)]
     pub link: WireSpec,
     /// Wi-Fi: the keys of `[[network.wifi]]` but `members` and `access_points`. Here `tx_power`
-    /// is 36 dBm if absent.
-    #[serde(default = "outdoor_wifi", with = "OutdoorWifi")]
+    /// is 20 dBm if absent, or 36 dBm under the ns-3 preset.
+    #[serde(default, with = "MeshWifi")]
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub wifi: WifiSpec,
     /// Cells: the keys of `[[network.cell]]` but `technology`, `station` and `members`. Here, if
@@ -115,7 +115,7 @@ impl LayoutSpec {
                 self.most_hops != default_most_hops(),
                 matches!(technology, Wifi | Wisun | Plc),
             ),
-            ("wifi", self.wifi.differs_from(&outdoor_wifi()), technology == Wifi),
+            ("wifi", self.wifi.is_stated_in_layout(), technology == Wifi),
             ("plan_for", self.plan_for.is_some(), is_cellular),
             ("cell", self.cell.differs_from(&macro_cell()), is_cellular),
             ("stations", self.stations.is_some(), has_masts),
@@ -252,10 +252,6 @@ fn default_mast_height() -> Length {
     Length { metres: 30.0 }
 }
 
-fn outdoor_wifi() -> WifiSpec {
-    WifiSpec { tx_power: PowerLevel { dbm: 36.0 }, ..WifiSpec::default() }
-}
-
 fn macro_cell() -> CellSpec {
     CellSpec {
         frequency: Some(Frequency { hz: 900e6 }),
@@ -265,10 +261,10 @@ fn macro_cell() -> CellSpec {
     }
 }
 
-/// Reads a [`WifiSpec`] with a layout's defaults. The compiler keeps the fields in step.
+/// Reads a [`WifiSpec`] without its nodes. The compiler keeps the fields in step.
 #[derive(Deserialize, Serialize)]
-#[serde(remote = "WifiSpec", default = "outdoor_wifi", deny_unknown_fields)]
-struct OutdoorWifi {
+#[serde(remote = "WifiSpec", default = "WifiSpec::default", deny_unknown_fields)]
+struct MeshWifi {
     #[serde(skip)]
     members: Selection,
     #[serde(skip)]
@@ -279,7 +275,7 @@ struct OutdoorWifi {
     rate: Option<BitRate>,
     rate_control: RateControl,
     rts_threshold: Option<u32>,
-    tx_power: PowerLevel,
+    tx_power: Option<PowerLevel>,
     propagation: PropagationSpec,
     routing: Routing,
     #[serde(skip_serializing_if = "AodvSpec::is_empty")]
@@ -289,7 +285,7 @@ struct OutdoorWifi {
     queue_lifetime: Time,
 }
 
-/// Likewise a [`CellSpec`].
+/// Likewise a [`CellSpec`], with a layout's defaults.
 #[derive(Deserialize, Serialize)]
 #[serde(remote = "CellSpec", default = "macro_cell", deny_unknown_fields)]
 struct MacroCell {

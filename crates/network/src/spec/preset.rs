@@ -3,13 +3,14 @@
 //! A stored scenario names its preset and not these values, so a change here needs a migration.
 
 use gridloom_core::Time;
+use gridloom_core::units::PowerLevel;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Congestion, EngineKind, Grants, NetworkSpec, SitePlan, TcpTimers, Technology};
 use crate::description::{AodvSettings, TcpSettings};
 
-/// A set of defaults for cells, TCP, AODV and the siting of masts. A key that is given wins.
+/// A set of defaults for cells, Wi-Fi, TCP, AODV and layouts. A key that is given wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Preset {
@@ -103,6 +104,16 @@ impl Preset {
                 grants: if technology == Technology::Lte { Grants::Whole } else { Grants::Fitted },
                 shared_channel: false,
             },
+        }
+    }
+
+    /// The power of a Wi-Fi layout's radios, with their antennas.
+    pub(crate) fn mesh_tx_power(self) -> PowerLevel {
+        match self {
+            // Europe's limit at 2.4 GHz, which is allowed in the Americas too.
+            Preset::Deployed => PowerLevel { dbm: 20.0 },
+            // The limit in the USA.
+            Preset::Ns3 => PowerLevel { dbm: 36.0 },
         }
     }
 

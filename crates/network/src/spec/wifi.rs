@@ -6,6 +6,7 @@ use gridloom_core::units::{BitRate, PowerLevel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Preset;
 use crate::radio::PropagationSpec;
 
 /// A radio locks onto no weaker frame.
@@ -37,8 +38,9 @@ pub struct WifiSpec {
     /// Frames of more than this many bytes begin with RTS and CTS. If absent, none does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rts_threshold: Option<u32>,
-    /// The power of each radio.
-    pub tx_power: PowerLevel,
+    /// The power of each radio; 16 dBm if absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tx_power: Option<PowerLevel>,
     /// How a signal weakens on its way.
     pub propagation: PropagationSpec,
     /// How routes through it are found.
@@ -67,7 +69,7 @@ impl Default for WifiSpec {
             rate: None,
             rate_control: RateControl::default(),
             rts_threshold: None,
-            tx_power: PowerLevel { dbm: 16.0 },
+            tx_power: None,
             propagation: PropagationSpec::default(),
             routing: Routing::default(),
             aodv: AodvSpec::default(),
@@ -79,6 +81,10 @@ impl Default for WifiSpec {
 }
 
 impl WifiSpec {
+    pub(crate) fn tx_power_dbm(&self) -> f64 {
+        self.tx_power.map_or(16.0, |level| level.dbm)
+    }
+
     /// `min_signal`, or else the level that loses about one long frame in a thousand at `rate`.
     pub(crate) fn min_signal_dbm(&self) -> f64 {
         let fixed = self.rate.filter(|_| self.rate_control == RateControl::Fixed);
@@ -91,10 +97,12 @@ impl WifiSpec {
         self.min_signal.map_or(for_rate, |level| level.dbm)
     }
 
-    /// Whether it differs in more than writing out the default of `min_signal`.
-    pub(super) fn differs_from(&self, other: &WifiSpec) -> bool {
-        let same_but_for_it = *other == WifiSpec { min_signal: other.min_signal, ..self.clone() };
-        !same_but_for_it || self.min_signal_dbm() != other.min_signal_dbm()
+    /// Whether a layout's table does more than write out defaults, as stored scenarios do.
+    pub(super) fn is_stated_in_layout(&self) -> bool {
+        let usual = WifiSpec::default();
+        let tx_power = self.tx_power.filter(|&level| level != Preset::Ns3.mesh_tx_power());
+        usual != WifiSpec { min_signal: None, tx_power, ..self.clone() }
+            || self.min_signal_dbm() != usual.min_signal_dbm()
     }
 }
 

@@ -216,12 +216,15 @@ fn a_long_ring_carries_messages_the_other_way_round_a_cut() {
 #[test]
 fn a_mesh_gets_relays_across_gaps_and_gateways_to_keep_routes_short() {
     // 36 dBm reaches -81 dBm at 369 m, so 3,000 m take 9 hops, 400 m two, and 2,193 m six.
-    let laid = lay(&feeder(Some), "wifi", "most_hops = 30");
+    let laid = lay(&feeder(Some), "wifi", "most_hops = 30\nwifi.tx_power = '36dBm'");
     assert_eq!((laid.select("relay*").len(), laid.links()), (8 + 1 + 5, String::new()));
     laid.assert_all_reach_the_hub();
 
+    // The default of 20 dBm reaches it at 108 m, so they take 28, 4 and 21.
+    assert_eq!(lay(&feeder(Some), "wifi", "").select("relay*").len(), 27 + 3 + 20);
+
     let mut script = Script::new(
-        "layout = [{ technology = 'wifi', nodes = 'n{1..225}', spacing = '300m', most_hops = 3 }]",
+        "layout = [{ technology = 'wifi', nodes = 'n{1..225}', spacing = '90m', most_hops = 3 }]",
     );
     for node in 1..=225 {
         script.udp(ms(50) * node, &format!("n{node}"), "control", 100);

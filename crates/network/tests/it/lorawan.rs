@@ -187,3 +187,21 @@ fn tcp_and_long_payloads_are_refused_before_the_run_and_lost_in_it() {
         assert_eq!(script.run(secs(10)).causes(), [None, Some(LossCause::TooLarge)]);
     }
 }
+
+#[test]
+fn the_default_path_loss_gives_about_the_range_of_a_suburb() {
+    // At 868 MHz, from 30 m to 1.5 m, Hata's suburb loses 116.1 dB at 1 km and 35.2 dB a decade.
+    // The 144 dB of spreading factor 7 then reach 6.2 km, and the default reaches 5.75 km.
+    let reaches = |metres: f64, keys: &str| {
+        let nodes = format!(
+            "node = [{{ name = 'g', position = [0, 0, 30] }}, {{ name = 'd', position = [{metres}, 0, 1.5] }}]"
+        );
+        let table = "[[lorawan]]\nmembers = 'd'\ngateways = 'g'\nspreading_factor = 7";
+        let mut script = Script::new(&format!("{nodes}\n{table}\n{keys}"));
+        script.udp(secs(0), "d", "g", 20);
+        script.run(secs(10)).order.len() == 1
+    };
+    let suburb = "propagation.model = 'okumura-hata'";
+    assert_eq!([5700.0, 6100.0, 6300.0].map(|it| reaches(it, suburb)), [true, true, false]);
+    assert_eq!([5700.0, 6100.0].map(|it| reaches(it, "")), [true, false]);
+}

@@ -125,11 +125,14 @@ fn a_frame_that_nobody_hears_is_sent_seven_times() {
 }
 
 #[test]
-fn an_ack_from_too_far_is_late_and_the_repeats_are_not_delivered_again() {
+fn an_ack_from_too_far_is_late_only_under_ns3_s_defaults_and_is_delivered_once() {
     // 802.11a allows a round trip of one slot, which is 1349 m each way.
-    for (metres, frames) in [(1340.0, 1), (1360.0, 7)] {
-        let keys = "standard = '802.11a'\ntx_power = '60dBm'";
-        let mut script = radios(&[("a", [0.0; 2]), ("b", [metres, 0.0])], keys);
+    for (preset, metres, frames) in
+        [(NS3, 1340.0, 1), (NS3, 1360.0, 7), ("", 1360.0, 1), ("", 2400.0, 1)]
+    {
+        let nodes = nodes_at([("a", [0.0; 2]), ("b", [metres, 0.0])]);
+        let keys = "members = '*'\nstandard = '802.11a'\ntx_power = '60dBm'";
+        let mut script = Script::new(&format!("{preset}{nodes}[[wifi]]\n{keys}"));
         script.udp(secs(0), "a", "b", 100);
         let log = script.run(secs(1));
         assert_eq!((log.order.len(), log.usage_of("wifi1").frames), (1, frames));

@@ -58,6 +58,8 @@ pub(super) struct Station {
     pub members: u32,
     /// How many it has ever served.
     members_ever: u32,
+    /// The [`Attachment::request_offset`] of its first terminal, if turns take room in the uplink.
+    pub first_request_offset: u32,
     noise_mw: f64,
 }
 
@@ -77,8 +79,10 @@ pub(super) struct Attachment {
     down: Link,
     pub station: u32,
     pub carrier: u32,
-    /// Its rank among the cell's terminals, which fixes its request opportunities.
+    /// Its rank among the cell's terminals.
     pub member_index: u32,
+    /// The number of an uplink slot in which it has an opportunity. The others follow from the period.
+    pub request_offset: u32,
     /// Where each direction is received.
     pub receivers: [Position; 2],
     pub propagation_delay: Time,
@@ -137,6 +141,11 @@ fn max_loss_db(network: &CellNetwork, least_sinr: impl Fn(&LinkConfig) -> f64) -
 }
 
 impl Carrier {
+    /// An offset is far larger than any period, so that it falls evenly on the period's slots.
+    fn draw_request_offset(&self, mut random: Random) -> Option<u32> {
+        self.network.draws_request_offsets.then(|| random.below(1 << 31) as u32)
+    }
+
     /// The gain of the antenna that receives a direction.
     pub fn gain_db(&self, direction: Direction) -> f64 {
         [self.network.member_antenna_gain_db, self.network.antenna_gain_db][direction]
@@ -224,12 +233,16 @@ impl Coverage {
         for (station, &node) in (first..).zip(&network.stations) {
             let place = place_of(&node);
             let noise_mw = carrier.noise_mw(place, Direction::Up, &self.noise);
+            let (technology, name) =
+                (network.waveform.technology().name(), &description.nodes[node.index()].name);
+            let random = Random::new(seed, &format!("request offset/{technology}/{name}"));
             self.stations.push(Station {
                 node,
                 place,
                 carrier: index,
                 members: 0,
                 members_ever: 0,
+                first_request_offset: carrier.draw_request_offset(random).unwrap_or(0),
                 noise_mw,
             });
             self.ending_at[node.index()].push(station);
@@ -238,6 +251,7 @@ impl Coverage {
                 station,
                 carrier: index,
                 member_index: 0,
+                request_offset: 0,
                 receivers: [place; 2],
                 propagation_delay: Time::ZERO,
                 budget: LinkBudget { sent_dbm: [network.tx_power_dbm; 2], ..LinkBudget::default() },

@@ -4,6 +4,7 @@
 
 use gridloom_core::Time;
 
+use super::coverage::Station;
 use super::frame_structure::instant;
 use super::interface::Direction;
 use super::{Backlog, BearerId, Cells, Event};
@@ -32,9 +33,11 @@ impl Cells {
         if units == 0 {
             return 0;
         }
-        let members = self.coverage.stations[station as usize].members;
+        let Station { members, first_request_offset, .. } =
+            self.coverage.stations[station as usize];
         let period = self.opportunity_period(station);
-        u64::from(members).saturating_sub(slot % period).div_ceil(period) as u32 * units
+        let first_member = (slot + period - u64::from(first_request_offset) % period) % period;
+        u64::from(members).saturating_sub(first_member).div_ceil(period) as u32 * units
     }
 
     /// Makes sure that the terminal takes its next opportunity. Gives the time at which data that comes
@@ -69,7 +72,7 @@ impl Cells {
         if opportunities.carries_data {
             slot = slot.max(id.of(&mut self.bearers).next_configured);
         }
-        slot += (member_index % period + period - slot % period) % period;
+        slot += (u64::from(attachment.request_offset) % period + period - slot % period) % period;
         let at = instant(up.frame_structure.slot(slot).asked + lag.nanos() as i64);
         self.events.push(at, Event::SchedulingRequest { id, slot });
         id.of(&mut self.bearers).next_opportunity = Some(slot);

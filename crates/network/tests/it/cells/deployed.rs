@@ -75,3 +75,26 @@ fn nr_takes_the_duplex_and_the_spacing_of_its_band() {
     let too_wide = waveform("frequency = '450MHz'\nbandwidth = '400MHz'\nnumerology = 3");
     assert!(too_wide.unwrap_err().contains("no NR band"));
 }
+
+#[test]
+fn the_seed_decides_when_a_terminal_has_its_turn() {
+    let delays = |table: &str| {
+        let delay = |seed| {
+            let mut script = Script::new(table);
+            script.seed = seed;
+            script.udp(ms(100) + us(500), "m0", "bs", 20);
+            script.run(secs(1)).delay(0) / ms(1)
+        };
+        Vec::from_iter(std::collections::BTreeSet::from_iter((1..=200).map(delay)))
+    };
+    // A period of 20 ms has 20 subframes, so the wait takes 20 values, 1 ms apart.
+    for keys in [AWAKE, "configured_grant = { period = '20ms', blocks = 6 }"] {
+        let drawn = delays(&deployed_cell("lte", &[100.0], keys));
+        assert_eq!(drawn, Vec::from_iter(drawn[0]..drawn[0] + 20), "{keys}");
+    }
+    assert_eq!(
+        delays(&deployed_cell("nr", &[100.0], &format!("{AWAKE}\nfrequency = '900MHz'"))).len(),
+        20
+    );
+    assert_eq!(delays(&cell("lte", &[100.0], "request_period = '20ms'")).len(), 1);
+}

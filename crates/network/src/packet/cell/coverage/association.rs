@@ -249,11 +249,17 @@ impl Coverage {
         let budget = self.budget(station, terminal, impairments);
         let radio = &self.terminals[terminal as usize];
         let mast = &mut self.stations[station as usize];
+        let carrier = &self.carriers[mast.carrier as usize];
+        // Turns that take room in the uplink are dealt out in order, so that no slot is overfull.
+        let own_offset = carrier
+            .draw_request_offset(radio.random.fork(u64::MAX))
+            .filter(|_| carrier.interface.opportunities.units == 0);
         self.attachments.push(Attachment {
             down,
             station,
             carrier: mast.carrier,
             member_index: mast.members_ever,
+            request_offset: own_offset.unwrap_or(mast.first_request_offset + mast.members_ever),
             receivers: [radio.place, mast.place],
             propagation_delay: radio.place.propagation_delay(mast.place),
             budget,

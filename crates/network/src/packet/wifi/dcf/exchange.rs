@@ -97,7 +97,14 @@ impl Wifi {
         self.channel.end(port, listeners, cx.now, phy, |_| received = true);
         if matches!(frame.kind, FrameKind::Data | FrameKind::Rts) {
             station.state = State::AwaitingResponse;
-            self.channel.timers.set(port, (frame.end() + phy.response_timeout()).max(cx.now));
+            let mut timeout = phy.response_timeout();
+            let round_trip = frame.propagation_delay * 2;
+            // Outdoor radios are set up for the length of their hops.
+            if round_trip > phy.slot && self.networks[station.network].settings.extends_ack_timeout
+            {
+                timeout += round_trip;
+            }
+            self.channel.timers.set(port, (frame.end() + timeout).max(cx.now));
         } else {
             self.resume_contention(port, cx.now);
         }

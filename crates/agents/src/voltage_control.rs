@@ -152,9 +152,14 @@ impl Application for VoltageControlSpec {
         };
 
         let mut loops = BTreeMap::<usize, FeederLoop>::new();
-        let buses = &key.at("meters", assembly.inventory())?.buses;
+        let inventory = key.at("meters", assembly.inventory())?;
+        let buses = &inventory.buses;
         for (meter, bus) in metered.iter().map(|&bus| &buses[bus]).enumerate() {
-            loops.entry(bus.feeder).or_insert_with(|| FeederLoop::of(bus)).meters.push(meter);
+            loops
+                .entry(bus.feeder)
+                .or_insert_with(|| FeederLoop::of(bus, inventory))
+                .meters
+                .push(meter);
         }
         let feeders = Vec::from_iter(devices.iter().map(|device| buses[device.buses[0]].feeder));
         let agents = group.place_at_devices(assembly, "inverters", &centre, &devices)?;

@@ -1,10 +1,11 @@
 //! The controller: in each period it turns the fresh readings into an order for each inverter.
 
-use gridloom_core::grid::Bus;
+use gridloom_core::grid::{Bus, Inventory};
 use gridloom_core::{Agent, AgentId, AgentResult, Context, Message, Payload, Point, Sending, Time};
 
 use super::VoltageControlSpec;
 use super::law::{Law, SetPoints, extremes};
+use crate::devices::feeder_prefix;
 use crate::inbox::{Latest, stamp};
 use crate::meter::Reading;
 use crate::placing::Positions;
@@ -38,8 +39,8 @@ pub(super) struct FeederLoop {
 
 impl FeederLoop {
     /// That of a bus's feeder, still empty.
-    pub fn of(bus: &Bus) -> FeederLoop {
-        let feeder = bus.name.split_once('/').map_or("", |(feeder, _)| feeder);
+    pub fn of(bus: &Bus, inventory: &Inventory) -> FeederLoop {
+        let feeder = feeder_prefix(&bus.name, inventory).trim_end_matches('/');
         let series = format!("effort.{feeder}");
         FeederLoop { series, meters: Vec::new(), inverters: Vec::new(), effort: 0.0 }
     }

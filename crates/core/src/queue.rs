@@ -1,30 +1,34 @@
 //! A queue of items that are due at given instants.
 
-use std::cmp::Ordering;
-use std::collections::{BinaryHeap, VecDeque};
+mod wheel;
 
+use std::collections::VecDeque;
+
+use self::wheel::Wheel;
 use crate::Time;
 
 /// An item joins the sorted list if it belongs this near its end.
 const MOST_OVERTAKEN: usize = 8;
-/// A heap of this many items stays in the processor's cache.
-const SMALL_HEAP: usize = 1024;
-/// A large queue sorts one part in this many at a time.
-const PARTS: usize = 8;
+/// A slot of up to this many items is sorted, and a larger one is split.
+const SMALL_SLOT: usize = 16;
+/// A large queue sorts one item in this many at a time, so that the next few can be seen.
+const SORTED_SHARE: usize = 256;
 
 /// Gives items back by time, and those of one time in the order pushed.
 ///
-/// Periodic timers and fixed delays push in nearly rising order of time, and bypass the heap. If
-/// the heap grows large all the same, its later items are left unsorted until their turn is near.
+/// The first items are kept sorted. Periodic timers and fixed delays push in nearly rising order of
+/// time, and need no more than that. Otherwise later items wait in a timing wheel.
 #[derive(Debug)]
 pub struct EventQueue<T> {
-    rising: VecDeque<Queued<T>>,
-    heap: BinaryHeap<Queued<T>>,
-    /// These come after all the others, of which there is always one.
-    later: Vec<Queued<T>>,
-    /// New items from this time on join `later`, unless that is empty.
+    sorted: VecDeque<Queued<T>>,
+    /// Items up to this time are sorted, and all later ones are in the wheel.
     boundary: Time,
+    wheel: Wheel<T>,
+    /// The latest time of an item that was taken. It is never past the boundary.
+    present: Time,
     pushed: u64,
+    /// The time of the item that joined the wheel last, and how many have done so in rising order.
+    rising: (Time, usize),
 }
 
 #[derive(Debug)]
@@ -36,8 +40,8 @@ struct Queued<T> {
 
 impl<T> Default for EventQueue<T> {
     fn default() -> Self {
-        let (rising, heap, later) = Default::default();
-        EventQueue { rising, heap, later, boundary: Time::MAX, pushed: 0 }
+        let (sorted, wheel, rising) = Default::default();
+        EventQueue { sorted, boundary: Time::MAX, wheel, present: Time::ZERO, pushed: 0, rising }
     }
 }
 
@@ -45,56 +49,74 @@ impl<T> EventQueue<T> {
     /// Adds an item that is due at `at`.
     #[inline]
     pub fn push(&mut self, at: Time, item: T) {
-        let sequence = self.pushed;
+        let entry = Queued { at, sequence: self.pushed, item };
         self.pushed += 1;
-        if !self.later.is_empty() && at >= self.boundary {
-            self.later.push(Queued { at, sequence, item });
-        } else if self.rising.back().is_none_or(|last| last.at <= at) {
-            self.rising.push_back(Queued { at, sequence, item });
+        if at > self.boundary {
+            self.rising = (at, (self.rising.1 + 1) * usize::from(at >= self.rising.0));
+            self.wheel.add(self.present, entry);
+        } else if self.sorted.back().is_none_or(|last| last.at <= at) {
+            self.sorted.push_back(entry);
         } else {
-            self.push_out_of_order(Queued { at, sequence, item });
+            self.push_out_of_order(entry);
         }
     }
 
     fn push_out_of_order(&mut self, entry: Queued<T>) {
-        let mut place = self.rising.len();
-        if self
-            .rising
-            .get(place.wrapping_sub(MOST_OVERTAKEN + 1))
-            .is_some_and(|far| far.at > entry.at)
+        let far = self.sorted.get(self.sorted.len().wrapping_sub(MOST_OVERTAKEN + 1));
+        if far.is_some_and(|far| far.at > entry.at) {
+            let due = self.sorted.partition_point(|it| it.at <= self.present);
+            self.sorted.drain(due..).for_each(|it| self.wheel.add(self.present, it));
+            (self.boundary, self.rising.1) = (self.present, 0);
+            if entry.at > self.boundary {
+                return self.wheel.add(self.present, entry);
+            }
+        }
+        insert(&mut self.sorted, entry);
+    }
+
+    /// Fills the sorted list, which must be empty, when the wheel's first item is due.
+    fn sort_next(&mut self) {
+        let EventQueue { sorted, boundary, wheel, present, rising, .. } = self;
+        // Once the times have settled into rising order, the wheel is no longer needed.
+        let has_settled = rising.1 > SMALL_SLOT + wheel.len;
+        let wanted = if has_settled { wheel.len } else { wheel.len / SORTED_SHARE };
+        *present = wheel.earliest;
+        while let Some((count, end)) = wheel.first_slot()
+            && sorted.len() <= wanted
         {
-            return self.push_on_heap(entry);
+            if count <= SMALL_SLOT {
+                wheel.open_first_slot(|_, items| items.drain(..).for_each(|it| insert(sorted, it)));
+                *boundary = end;
+            } else if count <= wanted {
+                wheel.open_first_slot(|_, items| {
+                    items.sort_unstable_by_key(|it| (it.at, it.sequence));
+                    sorted.extend(items.drain(..));
+                });
+                *boundary = end;
+            } else if sorted.is_empty() {
+                wheel.open_first_slot(|wheel, items| {
+                    for entry in items.drain(..) {
+                        if entry.at == *present {
+                            sorted.push_back(entry);
+                        } else {
+                            wheel.add(*present, entry);
+                        }
+                    }
+                });
+                *boundary = *present;
+            } else {
+                break;
+            }
         }
-        let at = entry.at;
-        self.rising.push_back(entry);
-        while place > 0 && self.rising[place - 1].at > at {
-            self.rising.swap(place - 1, place);
-            place -= 1;
+        if wheel.len == 0 {
+            *boundary = Time::MAX;
         }
-    }
-
-    fn push_on_heap(&mut self, entry: Queued<T>) {
-        self.heap.push(entry);
-        if self.heap.len() > SMALL_HEAP.max(self.len() / PARTS) {
-            self.later.extend(self.rising.drain(..).chain(self.heap.drain()));
-            self.sort_next_part();
-        }
-    }
-
-    /// Moves the first part of `later` to `rising`, which must be empty, as must the heap.
-    #[cold]
-    fn sort_next_part(&mut self) {
-        let kept = self.later.len().saturating_sub(SMALL_HEAP.max(self.later.len() / PARTS));
-        self.later.select_nth_unstable(kept);
-        self.later[kept..].sort_unstable();
-        self.boundary = self.later[kept].at;
-        self.rising.extend(self.later.drain(kept..).rev());
     }
 
     /// When the first item is due; [`Time::MAX`] if there is none.
+    #[inline]
     pub fn next_time(&self) -> Time {
-        let at = |entry: Option<&Queued<T>>| entry.map_or(Time::MAX, |entry| entry.at);
-        at(self.rising.front()).min(at(self.heap.peek()))
+        self.sorted.front().map_or(self.wheel.earliest, |entry| entry.at)
     }
 
     /// Takes the first item if it is due at or before `now`.
@@ -105,34 +127,24 @@ impl<T> EventQueue<T> {
     /// Like [`pop_due`](Self::pop_due), but only among the first `count` items ever pushed.
     #[inline]
     pub(crate) fn pop_due_among(&mut self, now: Time, count: u64) -> Option<T> {
-        let due = |entry: &Queued<T>| entry.at <= now && entry.sequence < count;
-        // Earlier entries are greater, and any entry is greater than none.
-        let entry = if self.heap.is_empty() || self.rising.front() >= self.heap.peek() {
-            self.rising.pop_front_if(|entry| due(entry))?
-        } else {
-            self.heap.peek().is_some_and(due).then(|| self.heap.pop())??
-        };
-        self.refill();
+        if self.sorted.is_empty() && self.wheel.earliest <= now && self.wheel.len > 0 {
+            self.sort_next();
+        }
+        let entry = self.sorted.pop_front_if(|entry| entry.at <= now && entry.sequence < count)?;
+        self.present = self.present.max(entry.at);
         Some(entry.item)
     }
 
-    /// Items that are soon due, the earliest first. Others may come between them.
+    /// The next few items, the earliest first.
     pub(crate) fn upcoming(&self) -> impl Iterator<Item = &T> {
-        self.rising.iter().map(|entry| &entry.item)
+        self.sorted.iter().map(|entry| &entry.item)
     }
 
     /// Drops the items that `keep` turns down.
     pub(crate) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
-        self.rising.retain(|entry| keep(&entry.item));
-        self.heap.retain(|entry| keep(&entry.item));
-        self.later.retain(|entry| keep(&entry.item));
-        self.refill();
-    }
-
-    fn refill(&mut self) {
-        if !self.later.is_empty() && self.rising.is_empty() && self.heap.is_empty() {
-            self.sort_next_part();
-        }
+        self.sorted.retain(|entry| keep(&entry.item));
+        let later = std::mem::take(&mut self.wheel).into_items().filter(|it| keep(&it.item));
+        later.for_each(|entry| self.wheel.add(self.present, entry));
     }
 
     /// How many items were ever pushed.
@@ -142,7 +154,7 @@ impl<T> EventQueue<T> {
 
     /// How many items wait.
     pub fn len(&self) -> usize {
-        self.rising.len() + self.heap.len() + self.later.len()
+        self.sorted.len() + self.wheel.len
     }
 
     /// Whether nothing waits.
@@ -151,27 +163,16 @@ impl<T> EventQueue<T> {
     }
 }
 
-/// Reversed, since `BinaryHeap` gives its greatest entry first.
-impl<T> Ord for Queued<T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let key = |e: &Self| u128::from(e.at.nanos()) << 64 | u128::from(e.sequence);
-        key(other).cmp(&key(self))
+/// Puts an entry behind all that are not later, searching from the end.
+#[inline]
+fn insert<T>(sorted: &mut VecDeque<Queued<T>>, entry: Queued<T>) {
+    let (at, mut place) = (entry.at, sorted.len());
+    sorted.push_back(entry);
+    while place > 0 && sorted[place - 1].at > at {
+        sorted.swap(place - 1, place);
+        place -= 1;
     }
 }
-
-impl<T> PartialOrd for Queued<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> PartialEq for Queued<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.sequence == other.sequence
-    }
-}
-
-impl<T> Eq for Queued<T> {}
 
 #[cfg(test)]
 mod tests {
@@ -182,7 +183,8 @@ mod tests {
 
     #[test]
     fn agrees_with_a_sorted_set_as_it_grows_and_drains() {
-        for (size, spread) in [(5, 10), (50, 1000), (20_000, 30), (20_000, 1_000_000)] {
+        let cases = [(5, 10), (50, 1000), (20_000, 30), (20_000, 1_000_000), (3000, 1 << 45)];
+        for (size, spread) in cases {
             let mut random = Random::new(spread, "queue");
             let (mut queue, mut plain, mut now) =
                 (EventQueue::default(), BTreeSet::new(), Time::ZERO);
@@ -190,7 +192,11 @@ mod tests {
                 let is_growing = plain.len() < size && round % 100_000 < 70_000;
                 if random.chance(if is_growing { 0.8 } else { 0.1 }) {
                     let reach = 1 + random.below(spread);
-                    let at = now + Time::from_nanos(random.below(reach));
+                    let at = match random.below(200) {
+                        _ if round % 50_000 > 35_000 => now + Time::from_nanos(spread),
+                        0 => now.saturating_sub(Time::from_nanos(reach)),
+                        _ => now + Time::from_nanos(random.below(reach)),
+                    };
                     queue.push(at, round);
                     plain.insert((at, round));
                 } else if let Some((at, item)) = plain.pop_first() {

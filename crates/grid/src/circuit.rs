@@ -39,6 +39,7 @@ pub use fault_data::*;
 pub use geometry::*;
 pub use induction_motor::{Cage, InductionMotor};
 pub use inverter_control::*;
+pub(crate) use matrix::invert;
 pub use matrix::{Matrix, Singular};
 pub use passive::*;
 pub(crate) use per_element::PerElement;

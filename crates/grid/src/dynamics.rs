@@ -4,6 +4,7 @@
 //! polynomials and leave no trace. A change cuts it at that nanosecond, and a new one begins there. At
 //! rest there are no steps, and the feeder is quasi-static again.
 
+mod dense;
 mod droop_inverter;
 mod equations;
 mod figures;

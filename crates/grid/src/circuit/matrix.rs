@@ -1,6 +1,6 @@
 //! Small dense complex matrices.
 
-use std::ops::{AddAssign, Index, IndexMut};
+use std::ops::{AddAssign, Index, IndexMut, Mul, SubAssign};
 
 use num_complex::Complex64;
 
@@ -76,36 +76,10 @@ impl Matrix {
         self[(to, from)] -= admittance;
     }
 
-    /// The inverse, by Gauss-Jordan elimination with row pivoting.
+    /// The inverse.
     pub fn inverse(&self) -> Result<Self, Singular> {
-        let n = self.order;
         let mut a = self.clone();
-        let mut swaps = smallvec::SmallVec::<[usize; 8]>::new();
-        for k in 0..n {
-            let size = |row: usize| a[(row, k)].l1_norm();
-            let best =
-                (k + 1..n).fold(k, |best, row| if size(row) > size(best) { row } else { best });
-            swaps.push(best);
-            for column in 0..n {
-                a.values.swap(k * n + column, best * n + column);
-            }
-            let reciprocal = std::mem::replace(&mut a[(k, k)], Complex64::ONE).inv();
-            for column in 0..n {
-                a[(k, column)] *= reciprocal;
-            }
-            for row in (0..n).filter(|&row| row != k) {
-                let factor = std::mem::take(&mut a[(row, k)]);
-                for column in 0..n {
-                    let above = a[(k, column)];
-                    a[(row, column)] -= factor * above;
-                }
-            }
-        }
-        for (k, &best) in swaps.iter().enumerate().rev() {
-            for row in 0..n {
-                a.values.swap(row * n + k, row * n + best);
-            }
-        }
+        invert(&mut a.values, a.order, |it| it.l1_norm(), |it| it.inv());
         if a.is_finite() { Ok(a) } else { Err(Singular) }
     }
 
@@ -133,6 +107,36 @@ impl Matrix {
     pub fn without(&self, k: usize) -> Self {
         let skip = |i: usize| i + usize::from(i >= k);
         Self::from_fn(self.order - 1, |row, column| self[(skip(row), skip(column))])
+    }
+}
+
+/// Inverts a real or complex matrix of order `n` in place, by Gauss-Jordan elimination with row
+/// pivoting. A singular one is left with entries that are not finite.
+#[inline(always)]
+#[expect(clippy::inline_always, reason = "vector code is compiled into its dispatcher")]
+pub(crate) fn invert<T>(a: &mut [T], n: usize, size: impl Fn(T) -> f64, inverse: impl Fn(T) -> T)
+where
+    T: Copy + From<f64> + Mul<Output = T> + SubAssign,
+{
+    let mut swaps = smallvec::SmallVec::<[usize; 8]>::new();
+    for k in 0..n {
+        let size = |row: usize| size(a[row * n + k]);
+        let best = (k + 1..n).fold(k, |best, row| if size(row) > size(best) { row } else { best });
+        swaps.push(best);
+        for column in 0..n {
+            a.swap(k * n + column, best * n + column);
+        }
+        let (above, rest) = a.split_at_mut(k * n);
+        let (pivots, below) = rest.split_at_mut(n);
+        let reciprocal = inverse(std::mem::replace(&mut pivots[k], 1.0.into()));
+        pivots.iter_mut().for_each(|it| *it = *it * reciprocal);
+        for row in above.chunks_mut(n).chain(below.chunks_mut(n)) {
+            let factor = std::mem::replace(&mut row[k], 0.0.into());
+            row.iter_mut().zip(&*pivots).for_each(|(it, &pivot)| *it -= factor * pivot);
+        }
+    }
+    for (k, &best) in swaps.iter().enumerate().rev() {
+        a.chunks_mut(n).for_each(|row| row.swap(k, best));
     }
 }
 

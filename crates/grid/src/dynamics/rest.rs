@@ -6,9 +6,9 @@
 use gridloom_core::grid::SolveError;
 use num_complex::Complex64;
 
+use super::dense::RealMatrix;
 use super::equations::Equations;
 use super::model::{Terminal, angle_of, at_angle};
-use crate::circuit::Matrix;
 use crate::solver::{Solution, Solver, magnitude};
 use crate::state::CircuitState;
 
@@ -32,8 +32,8 @@ pub enum Goal {
 
 #[derive(Default)]
 pub struct SteadyState {
-    /// The inverse of the slopes, column by column, and the goal and the layout that it is for.
-    inverse: Vec<f64>,
+    /// The inverse of the slopes, and the goal and the layout that it is for.
+    inverse: RealMatrix,
     serves: Option<(Goal, u64)>,
     axes: Vec<Complex64>,
     mismatches: Vec<f64>,
@@ -113,23 +113,19 @@ impl SteadyState {
         linear.linearise();
         linear.respond();
         let base = self.mismatches(equations, &linear, goal).to_vec();
-        let mut slopes = Matrix::zeros(base.len());
+        let mut slopes = RealMatrix::with_rows(base.len());
         for column in 0..base.len() {
             self.shift(equations, &mut linear, |k| if k == column { PROBE } else { 0.0 });
             linear.respond();
-            for (row, (moved, base)) in
-                self.mismatches(equations, &linear, goal).iter().zip(&base).enumerate()
-            {
-                // The transpose gives the inverse in the order in which the product vectorises.
-                slopes[(column, row)] = ((moved - base) / PROBE).into();
-            }
+            let moved = self.mismatches(equations, &linear, goal).iter().zip(&base);
+            slopes.push_column(moved.map(|(moved, base)| (moved - base) / PROBE));
             equations
                 .running()
                 .for_each(|(index, _)| linear.set_source(index, solver.source(index)));
             self.frequencies.clone_from(&frequencies);
         }
         self.serves = None;
-        self.inverse = slopes.inverse().ok()?.values().iter().map(|it| it.re).collect();
+        self.inverse = slopes.inverse()?;
         self.serves = Some((goal, solver.layout()));
         Some(())
     }
@@ -162,9 +158,7 @@ impl SteadyState {
             }
             moves.clear();
             moves.resize(size, 0.0);
-            for (column, mismatch) in self.inverse.chunks(size.max(1)).zip(&self.mismatches) {
-                moves.iter_mut().zip(column).for_each(|(sum, slope)| *sum += slope * mismatch);
-            }
+            self.inverse.add_product(&self.mismatches, &mut moves);
             if moves.iter().any(|it| !it.is_finite()) {
                 return Ok(false);
             }

@@ -23,6 +23,8 @@ const QUIET: Time = Time::from_millis(500);
 const QUIET_RATE: f64 = 1000.0;
 /// The feeder sleeps once every state is within so many tolerances of it.
 const NEAR: f64 = 20.0;
+/// Stability is checked again once a unit's power at rest has moved by this much, in per unit.
+const RECHECK_PU: f64 = 0.1;
 
 #[derive(Default)]
 pub struct Sleep {
@@ -35,6 +37,8 @@ pub struct Sleep {
     patience: Time,
     /// The tolerance of the feeder's own power flow.
     resting_tolerance: f64,
+    /// Each unit's power when stability was last checked.
+    checked_powers: Vec<Complex64>,
 }
 
 impl Dynamics {
@@ -106,18 +110,26 @@ impl Dynamics {
         equations.start_meters(&mut self.states, solver);
         (self.is_started, self.changes_seen) = (true, equipment.changes.count);
         self.wake(equipment.clock.now, solver);
-        if self.notes.is_empty() && is_unstable(&self.equations, &self.states, solver) {
-            let why =
-                "is on a feeder whose first steady state is unstable, so any disturbance grows";
-            self.notes
-                .extend(self.equations.running().map(|(_, it)| (it.site.id, why.into())).take(1));
-            self.spec.sleep = false;
+        if self.notes.is_empty() {
+            self.check_stability(solver, "first steady state");
         }
         if !(self.spec.sleep && self.notes.is_empty() && self.try_to_sleep(solver)) {
             self.equations.solve(&self.states, (solver, equipment.state()), &mut self.axes)?;
         }
         self.equations.hand_over(&mut self.states, &self.rates, solver, equipment);
         Ok(())
+    }
+
+    /// For the steady state that was just found. If that is unstable, the feeder never sleeps again.
+    fn check_stability(&mut self, solver: &Solver, which: &str) {
+        let (equations, sleep) = (&self.equations, &mut self.sleep);
+        let units = 0..equations.units.len();
+        sleep.checked_powers = units.map(|index| equations.power(solver, index)).collect();
+        if is_unstable(equations, &sleep.steady.states, solver) {
+            let why = format!("is on a feeder whose {which} is unstable, so any disturbance grows");
+            self.notes.extend(equations.running().next().map(|(_, it)| (it.site.id, why)));
+            self.spec.sleep = false;
+        }
     }
 
     pub(super) fn wake(&mut self, now: Time, solver: &mut Solver) {
@@ -273,12 +285,20 @@ impl Dynamics {
                 == Ok(true)
             && have_stayed(solver)
             && !solver.has_limited_unit();
-        if is_small {
-            steady.finish(equations, solver);
-            self.states.clone_from(&steady.states);
-            let skipped_hz = &mut self.record.figures.skipped_hz;
-            *skipped_hz = skipped_hz.max(swing_pu.get() * equations.hertz(0.0));
+        if !is_small {
+            return false;
         }
-        is_small
+        steady.finish(equations, solver);
+        let mut checked = self.sleep.checked_powers.iter().zip(0..);
+        if checked.any(|(it, index)| magnitude(equations.power(solver, index) - it) > RECHECK_PU) {
+            let at = equipment.clock.now.secs_f64();
+            self.check_stability(solver, &format!("steady state at {at} s"));
+        }
+        if self.spec.sleep {
+            self.states.clone_from(&self.sleep.steady.states);
+            let skipped_hz = &mut self.record.figures.skipped_hz;
+            *skipped_hz = skipped_hz.max(swing_pu.get() * self.equations.hertz(0.0));
+        }
+        self.spec.sleep
     }
 }

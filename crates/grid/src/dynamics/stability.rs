@@ -2,15 +2,19 @@
 //!
 //! The trapezoidal rule grows exactly where the linearised equations do, whatever its step. So a
 //! disturbance is followed in long steps, and no eigenvalue is needed.
+//!
+//! Units meet only through their sources and through each island's frame. So the slopes are
+//! A = D + UW: D has a small block for each unit, W gives the couplings from the states, and U the
+//! rates from the couplings. By the Woodbury identity only a matrix of couplings is inverted.
+
+use std::ops::Range;
 
 use num_complex::Complex64;
 
+use super::dense::RealMatrix;
 use super::equations::Equations;
-use crate::circuit::Matrix;
 use crate::solver::Solver;
 
-/// The work grows with the cube of the states.
-const MOST_STATES: usize = 500;
 const PROBE: f64 = 1e-5;
 const STEP_S: f64 = 0.05;
 /// The steps in each quarter of the 30 s.
@@ -21,53 +25,182 @@ const DIED_AWAY: f64 = 1e-9;
 
 /// For `states` at rest, with the network solved for them. A state at its limit stays there.
 pub fn is_unstable(equations: &Equations, states: &[f64], solver: &Solver) -> bool {
-    let is_free = |&k: &usize| {
-        let is_held =
-            |&(state, limits): &(usize, [f64; 2])| state == k && limits.contains(&states[k]);
-        !equations.limits.iter().any(is_held)
-    };
-    let all = equations.running().flat_map(|(_, unit)| unit.angle..unit.states().end);
-    let free = Vec::from_iter(all.filter(is_free));
-    if free.is_empty() || free.len() > MOST_STATES {
-        return false;
-    }
-    let (mut linear, mut axes) = (solver.clone(), Vec::new());
-    linear.linearise();
-    let mut rates_after = |moved: Option<usize>| {
-        let (mut states, mut rates) = (states.to_vec(), vec![0.0; states.len()]);
-        moved.into_iter().for_each(|k| states[k] += PROBE);
-        equations.set_sources(&states, &mut linear, &mut axes);
-        linear.respond();
-        equations.rates(&states, &linear, &axes, &mut rates);
-        rates
-    };
-    let base = rates_after(None);
-    let columns = Vec::from_iter(free.iter().map(|&k| rates_after(Some(k))));
-    // The transpose gives the inverse column by column, in which order the product vectorises.
-    let implicit = Matrix::from_fn(free.len(), |column, row| {
-        let slope = (columns[column][free[row]] - base[free[row]]) / PROBE;
-        Complex64::from(f64::from(row == column) - 0.5 * STEP_S * slope)
-    });
-    let Ok(inverse) = implicit.inverse() else { return false };
-    grows(&Vec::from_iter(inverse.values().iter().map(|it| it.re)), free.len())
+    Step::new(Probe::new(equations, states, solver)).is_some_and(|step| step.grows())
 }
 
-/// `inverse` is that of I − hA/2, so that a step multiplies by twice that, less I.
-fn grows(inverse: &[f64], size: usize) -> bool {
-    // Unequal parts also disturb the modes in which equal units swing against each other.
-    let mut now = Vec::from_iter((1..=size).map(|k| libm::sin(k as f64)));
-    let (mut next, mut peaks) = (vec![0.0; size], [0.0_f64; 4]);
-    for step in 0..4 * QUARTER {
-        next.iter_mut().zip(&now).for_each(|(next, now)| *next = -now);
-        for (column, now) in inverse.chunks(size).zip(&now) {
-            next.iter_mut().zip(column).for_each(|(sum, entry)| *sum += 2.0 * now * entry);
+/// Finds slopes by moving the states or the sources of a linearised network.
+struct Probe<'a> {
+    equations: &'a Equations,
+    states: &'a [f64],
+    network: Solver,
+    /// The states that can move, and each unit with its part of that list.
+    free: Vec<usize>,
+    units: Vec<(usize, Range<usize>)>,
+    axes: Vec<Complex64>,
+    rates_at_rest: Vec<f64>,
+}
+
+impl<'a> Probe<'a> {
+    fn new(equations: &'a Equations, states: &'a [f64], solver: &Solver) -> Self {
+        let mut is_held = vec![false; states.len()];
+        equations.limits.iter().for_each(|&(k, limits)| is_held[k] = limits.contains(&states[k]));
+        // The frame turns with an island's largest unit, so that one's angle cannot move.
+        equations.references.iter().for_each(|&it| is_held[equations.units[it].angle] = true);
+        let (mut free, mut units) = (Vec::new(), Vec::new());
+        for (index, unit) in equations.running() {
+            let first = free.len();
+            free.extend((unit.angle..unit.states().end).filter(|&k| !is_held[k]));
+            units.push((index, first..free.len()));
         }
-        std::mem::swap(&mut now, &mut next);
-        let largest = now.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
-        if !(DIED_AWAY..1.0 / DIED_AWAY).contains(&largest) {
-            return largest > 1.0;
-        }
-        peaks[step / QUARTER] = peaks[step / QUARTER].max(largest);
+        let (mut network, mut axes) = (solver.clone(), Vec::new());
+        let mut rates_at_rest = vec![0.0; states.len()];
+        network.linearise();
+        equations.set_sources(states, &mut network, &mut axes);
+        network.respond();
+        equations.rates(states, &network, &axes, &mut rates_at_rest);
+        Probe { equations, states, network, free, units, axes, rates_at_rest }
     }
-    peaks[3] > GROWTH * peaks[1]
+
+    /// Gives the states with some of the free ones moved, and sets the sources and axes for them.
+    fn move_states(&mut self, moved: impl IntoIterator<Item = usize>) -> Vec<f64> {
+        let mut states = self.states.to_vec();
+        moved.into_iter().for_each(|k| states[self.free[k]] += PROBE);
+        self.equations.set_sources(&states, &mut self.network, &mut self.axes);
+        states
+    }
+
+    /// How the free states' rates have changed, for each unit of the move and times half a step.
+    fn slopes(&self, states: &[f64]) -> Vec<f64> {
+        let mut rates = vec![0.0; states.len()];
+        self.equations.rates(states, &self.network, &self.axes, &mut rates);
+        let slope = |&k: &usize| (rates[k] - self.rates_at_rest[k]) * (0.5 * STEP_S / PROBE);
+        self.free.iter().map(slope).collect()
+    }
+
+    /// The blocks of I − hD/2, and how each free state moves its unit's source. With the network held
+    /// still, one state of every unit can be moved at once. A reference's are left out, since they
+    /// move the frame.
+    fn blocks(&mut self) -> (Vec<RealMatrix>, Vec<Complex64>) {
+        let units = self.units.clone();
+        let at_rest = Vec::from_iter(units.iter().map(|it| self.network.source(it.0)));
+        let mut blocks = Vec::from_iter(units.iter().map(|it| RealMatrix::with_rows(it.1.len())));
+        let mut sources = vec![Complex64::ZERO; self.free.len()];
+        for nth in 0..units.iter().map(|it| it.1.len()).max().unwrap_or(0) {
+            let others = units.iter().filter(|it| !self.equations.references.contains(&it.0));
+            let states = self.move_states(others.filter_map(|it| it.1.clone().nth(nth)));
+            for ((unit, own), &at_rest) in units.iter().zip(&at_rest) {
+                if let Some(k) = own.clone().nth(nth) {
+                    sources[k] = (self.network.source(*unit) - at_rest) / PROBE;
+                }
+                self.network.set_source(*unit, at_rest);
+            }
+            let slopes = self.slopes(&states);
+            for ((_, own), block) in units.iter().zip(&mut blocks) {
+                if let Some(k) = own.clone().nth(nth) {
+                    block.push_column(own.clone().map(|row| f64::from(row == k) - slopes[row]));
+                }
+            }
+        }
+        (blocks, sources)
+    }
+
+    /// Each coupling's row of W and column of hU/2: a reference's states, and the two parts of every
+    /// other unit's source.
+    fn couplings(&mut self, sources: &[Complex64]) -> Vec<(Coupling, Vec<f64>)> {
+        let mut couplings = Vec::new();
+        for (unit, own) in self.units.clone() {
+            if self.equations.references.contains(&unit) {
+                for k in own {
+                    let states = self.move_states([k]);
+                    self.network.respond();
+                    couplings.push((vec![(k, 1.0)], self.slopes(&states)));
+                }
+                continue;
+            }
+            for part in [Complex64::ONE, Complex64::I] {
+                let states = self.move_states([]);
+                self.network.set_source(unit, self.network.source(unit) + part * PROBE);
+                self.network.respond();
+                let weights = own.clone().map(|k| (k, (sources[k] * part.conj()).re));
+                couplings.push((weights.collect(), self.slopes(&states)));
+            }
+        }
+        couplings
+    }
+}
+
+/// A weighted sum of free states.
+type Coupling = Vec<(usize, f64)>;
+
+fn value_of(coupling: &Coupling, states: &[f64]) -> f64 {
+    coupling.iter().map(|&(k, weight)| weight * states[k]).sum()
+}
+
+/// The inverse of I − hA/2, in parts. With M = I − hD/2 and P = M⁻¹hU/2, that is
+/// (I + P(I − WP)⁻¹W)M⁻¹.
+struct Step {
+    size: usize,
+    /// The blocks of M⁻¹.
+    blocks: Vec<(Range<usize>, RealMatrix)>,
+    /// W, P and (I − WP)⁻¹.
+    couplings: Vec<Coupling>,
+    responses: RealMatrix,
+    closed_loop: RealMatrix,
+}
+
+impl Step {
+    fn new(mut probe: Probe<'_>) -> Option<Step> {
+        let ((blocks, sources), size) = (probe.blocks(), probe.free.len());
+        let inverses =
+            probe.units.iter().zip(blocks).map(|(it, m)| Some((it.1.clone(), m.inverse()?)));
+        let blocks = inverses.collect::<Option<_>>()?;
+        let (couplings, slopes): (Vec<_>, Vec<_>) = probe.couplings(&sources).into_iter().unzip();
+        let (responses, closed_loop) = (RealMatrix::with_rows(size), RealMatrix::default());
+        let mut step = Step { size, blocks, couplings, responses, closed_loop };
+        for column in slopes {
+            step.responses.push_column(step.uncoupled(&column));
+        }
+        let mut open_loop = RealMatrix::with_rows(step.couplings.len());
+        for (column, response) in step.responses.columns().enumerate() {
+            let rows = step.couplings.iter().zip(0..);
+            open_loop.push_column(
+                rows.map(|(it, row)| f64::from(row == column) - value_of(it, response)),
+            );
+        }
+        Some(Step { closed_loop: open_loop.inverse()?, ..step })
+    }
+
+    fn uncoupled(&self, vector: &[f64]) -> Vec<f64> {
+        let mut solved = vec![0.0; self.size];
+        for (own, inverse) in &self.blocks {
+            inverse.add_product(&vector[own.clone()], &mut solved[own.clone()]);
+        }
+        solved
+    }
+
+    fn solve(&self, vector: &[f64]) -> Vec<f64> {
+        let mut solved = self.uncoupled(vector);
+        let open = Vec::from_iter(self.couplings.iter().map(|it| value_of(it, &solved)));
+        let mut closed = vec![0.0; open.len()];
+        self.closed_loop.add_product(&open, &mut closed);
+        self.responses.add_product(&closed, &mut solved);
+        solved
+    }
+
+    fn grows(&self) -> bool {
+        // Unequal parts also disturb the modes in which equal units swing against each other.
+        let mut now = Vec::from_iter((1..=self.size).map(|k| libm::sin(k as f64)));
+        let mut peaks = [0.0_f64; 4];
+        for step in 0..4 * QUARTER {
+            // A step of the trapezoidal rule multiplies by twice the inverse, less I.
+            let solved = self.solve(&now);
+            now.iter_mut().zip(solved).for_each(|(now, solved)| *now = 2.0 * solved - *now);
+            let largest = now.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
+            if !(DIED_AWAY..1.0 / DIED_AWAY).contains(&largest) {
+                return largest > 1.0;
+            }
+            peaks[step / QUARTER] = peaks[step / QUARTER].max(largest);
+        }
+        peaks[3] > GROWTH * peaks[1]
+    }
 }

@@ -127,3 +127,29 @@ fn a_feeder_does_not_sleep_in_an_unstable_state() {
         assert_eq!(town("", &table).is_asleep(), is_stable);
     }
 }
+
+/// Seventy machines have more states than a plain matrix could check. Only the last one's droop is stiff.
+#[test]
+fn one_unstable_machine_is_found_among_many() {
+    let small = |k| format!("new generator.m{k} bus1=a kv=KV kva=100 kw=40 kvar=0\n");
+    let machines: String = (0..70).map(small).collect();
+    for (droop, is_stable) in [(0.05, true), (0.001, false)] {
+        let table = format!("[[machine]]\ndevice = 'generator.m*'\n{MACHINE}droop = {droop}");
+        assert_eq!(town(&machines, &table).is_asleep(), is_stable);
+    }
+}
+
+/// At its limit the governor cannot swing the rotor. Once a profile has taken it off that, it can.
+#[test]
+fn a_profile_does_not_lead_a_sleeping_feeder_into_an_unstable_state() {
+    let falling = Vec::from_iter((0..=40).map(|k| (1.0 - f64::from(k) / 100.0).to_string()));
+    let shape = format!(
+        "new loadshape.fall npts=41 sinterval=10 mult=[{}]\nedit generator.g kw=900 daily=fall",
+        falling.join(" ")
+    );
+    for (droop, is_stable) in [(0.05, true), (0.001, false)] {
+        let mut rig = town(&shape, &format!("{MACHINE}droop = {droop}\npower_limits = [0, 0.9]"));
+        assert!(rig.run_to(5.0).is_asleep());
+        assert_eq!(rig.run_to(399.0).is_asleep(), is_stable, "{droop}");
+    }
+}

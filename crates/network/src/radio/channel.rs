@@ -97,9 +97,14 @@ impl<P: Phy, M: Mac<P>> Channel<P, M> {
         if receiver.add_signal(OWN_SIGNAL, start, phy.thresholds()) {
             mac.on_busy(start, phy);
         }
+        receiver.settle(phy.thresholds());
+        let sensitivity = phy.thresholds().sensitivity;
         for listener in listeners {
             let Transceiver { receiver, mac } = &mut radios[listener.radio as usize];
             let (signal, at) = (f64::from(listener.signal), listener.local(start));
+            if signal < sensitivity && receiver.absorbs(signal, at) {
+                continue;
+            }
             receiver.end_chunk(at, on_air, phy);
             if receiver.add_signal(signal, at, phy.thresholds()) && mac.on_busy(at, phy) {
                 self.timers.set(listener.radio, Time::MAX);
@@ -107,6 +112,7 @@ impl<P: Phy, M: Mac<P>> Channel<P, M> {
             if receiver.detect(sender, signal, at, error_free_ratio, phy.thresholds()) {
                 mac.on_preamble(at, phy);
             }
+            receiver.settle(phy.thresholds());
         }
     }
 
@@ -130,9 +136,14 @@ impl<P: Phy, M: Mac<P>> Channel<P, M> {
         if receiver.remove_signal(OWN_SIGNAL, end, phy.thresholds()) {
             mac.on_idle(end, phy);
         }
+        receiver.settle(phy.thresholds());
+        let sensitivity = phy.thresholds().sensitivity;
         for listener in listeners {
             let Transceiver { receiver, mac } = &mut radios[listener.radio as usize];
-            let at = listener.local(end);
+            let (signal, at) = (f64::from(listener.signal), listener.local(end));
+            if signal < sensitivity && receiver.absorbs(-signal, at) {
+                continue;
+            }
             receiver.end_chunk(at, on_air, phy);
             if receiver.receiving_since(sender).is_some() {
                 let intact = receiver.decode(truncated);
@@ -143,11 +154,12 @@ impl<P: Phy, M: Mac<P>> Channel<P, M> {
                     mac.overhear(frame, at);
                 }
             }
-            if receiver.remove_signal(f64::from(listener.signal), at, phy.thresholds())
+            if receiver.remove_signal(signal, at, phy.thresholds())
                 && let Some(deadline) = mac.on_idle(at, phy)
             {
                 self.timers.set(listener.radio, deadline.max(now));
             }
+            receiver.settle(phy.thresholds());
         }
     }
 
@@ -179,5 +191,6 @@ impl<P: Phy, M: Mac<P>> Channel<P, M> {
                 self.timers.set(radio, deadline.max(now));
             }
         }
+        receiver.settle(thresholds);
     }
 }

@@ -3,6 +3,8 @@
 //! Times here are local: they include the propagation delay from the sender, so they may be a
 //! little later than the event that brings them.
 
+use std::ops::Range;
+
 use gridloom_core::{Random, Time};
 
 use super::channel::Phy;
@@ -45,6 +47,8 @@ impl Thresholds {
 pub(crate) struct Receiver {
     /// The sum of all signals of the standard.
     power: f64,
+    /// While `power` stays within this range, a signal too weak to be received changes nothing else.
+    unaffected: Range<f64>,
     noise: f64,
     /// The sender whose frame is being received.
     locked: Option<RadioId>,
@@ -67,6 +71,7 @@ impl Receiver {
     pub fn new(thresholds: &Thresholds, random: Random) -> Receiver {
         Receiver {
             power: 0.0,
+            unaffected: 0.0..0.0,
             noise: thresholds.noise_floor,
             locked: None,
             signal: 0.0,
@@ -92,6 +97,36 @@ impl Receiver {
         } else {
             self.busy_total
         }
+    }
+
+    /// Adds or takes away a weak signal if that is all there is to do, and tells whether it was. In a
+    /// large mesh this is so for most listeners to most frames.
+    #[inline]
+    pub(super) fn absorbs(&mut self, change: f64, at: Time) -> bool {
+        let (power, Range { start, end }) = (self.power + change, &self.unaffected);
+        let stays = power >= *start && power < *end;
+        if stays {
+            (self.power, self.chunk_start) = (power, self.chunk_start.max(at));
+        }
+        stays
+    }
+
+    /// Works out what it [`absorbs`](Self::absorbs). Call it after any other change.
+    #[inline]
+    pub(super) fn settle(&mut self, thresholds: &Thresholds) {
+        let harmless = if self.locked.is_some() {
+            let detectable = self.signal + self.signal / thresholds.detection_sinr - self.noise;
+            self.error_free_power.min(detectable)
+        } else {
+            f64::INFINITY
+        };
+        self.unaffected = if self.power >= harmless {
+            0.0..0.0
+        } else if self.is_busy(thresholds) {
+            thresholds.carrier_sense..harmless
+        } else {
+            0.0..thresholds.carrier_sense.min(harmless)
+        };
     }
 
     /// Returns whether that makes the channel busy.

@@ -8,7 +8,7 @@ use super::limits::Limits;
 use super::map::Map;
 use super::outage::Outages;
 use super::planner::Plan;
-use super::remote::{RemoteSwitch, Timeouts};
+use super::remote::{RemoteSwitch, Standing, Timeouts};
 use super::sequence::{SwitchingStep, next_step};
 
 pub(super) struct Area {
@@ -30,6 +30,9 @@ pub(super) struct Area {
     located: Vec<bool>,
     /// The sections that have been seen dark, and not live since.
     interrupted: Vec<bool>,
+    /// The switches' standings and the load not known to be fed, when a review last changed nothing.
+    /// Until either a report or a time-out comes, another would change nothing either.
+    settled: Option<(Vec<Standing>, f64)>,
     pub log: Log,
 }
 
@@ -68,6 +71,7 @@ impl Area {
             changed_at: None,
             disturbed_at: None,
             cleared_at: None,
+            settled: None,
             log: Log::default(),
         }
     }
@@ -85,11 +89,13 @@ impl Area {
     }
 
     pub fn restart(&mut self) {
+        self.settled = None;
         self.remotes.iter_mut().for_each(RemoteSwitch::forget_poll);
     }
 
     /// Takes a switch's report, and tells whether there is something to think about.
     pub fn hear(&mut self, now: Time, switch: usize, payload: &Payload) -> bool {
+        self.settled = None;
         let news = self.remotes[switch].hear(now, payload);
         self.outages.hear(switch, &self.remotes[switch]);
         let (Some(before), state) = (news, self.remotes[switch].state) else { return false };
@@ -117,6 +123,26 @@ impl Area {
     /// Does what is due. Gives the load that is not known to be fed, and when to come back.
     pub fn advance(&mut self, ctx: &mut Context<'_>) -> AgentResult<(f64, Time)> {
         let (now, timing) = (ctx.now(), self.timing);
+        let unserved_kw = match &self.settled {
+            Some((before, kw)) if self.standings(now).eq(before.iter().copied()) => *kw,
+            _ => self.review(ctx),
+        };
+        for remote in &mut self.remotes {
+            if let Some(message) = remote.message(now, timing) {
+                ctx.send_with(remote.agent, message, Sending::sized(self.size))?;
+            }
+        }
+        Ok((unserved_kw, self.remotes.iter().fold(Time::MAX, |due, it| due.min(it.due(timing)))))
+    }
+
+    fn standings(&self, now: Time) -> impl Iterator<Item = Standing> {
+        self.remotes.iter().map(move |remote| remote.standing(now, self.timing))
+    }
+
+    /// Works out what to ask and to order, and gives the load that is not known to be fed.
+    fn review(&mut self, ctx: &mut Context<'_>) -> f64 {
+        let (now, timing) = (ctx.now(), self.timing);
+        let (standings, located) = (Vec::from_iter(self.standings(now)), self.located.clone());
         self.poll(now);
         if !self.remotes.iter().any(|remote| remote.is_awaited(now, timing)) {
             self.review_faults(now);
@@ -126,19 +152,17 @@ impl Area {
         if !self.remotes.iter().any(|remote| remote.is_awaited(now, timing)) {
             self.switch(ctx);
         }
-        for remote in &mut self.remotes {
-            if let Some(message) = remote.message(now, timing) {
-                ctx.send_with(remote.agent, message, Sending::sized(self.size))?;
-            }
-        }
-        Ok((unserved_kw, self.remotes.iter().fold(Time::MAX, |due, it| due.min(it.due(timing)))))
+        let is_settled =
+            self.located == located && self.standings(now).eq(standings.iter().copied());
+        self.settled = is_settled.then_some((standings, unserved_kw));
+        unserved_kw
     }
 
     /// Asks all after a disturbance, and otherwise those that are overdue or may be out of date.
     fn poll(&mut self, now: Time) {
         let estimate = self.estimate(now);
         let wanted_after = |(switch, remote): (usize, &RemoteSwitch)| {
-            let is_overdue = now >= remote.reported_at() + self.timing.overdue;
+            let is_overdue = remote.is_overdue(now, self.timing);
             let isolates = self.map.switches[switch].ends.iter().any(|&it| estimate.faulted[it]);
             (self.disturbed_at)
                 .max(self.changed_at.filter(|_| estimate.contradicts(switch)))

@@ -26,6 +26,15 @@ pub(super) struct RemoteSwitch {
     request: Option<Request>,
 }
 
+/// All about a switch that time alone or a new request can change.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Standing {
+    asked_at: Option<Time>,
+    is_awaited: bool,
+    is_overdue: bool,
+    is_silent: bool,
+}
+
 /// A question that awaits its answer.
 #[derive(Clone, Copy)]
 struct Request {
@@ -74,6 +83,19 @@ impl RemoteSwitch {
     pub fn is_silent(&self, now: Time, timing: Timeouts) -> bool {
         (self.request.is_some() && !self.is_awaited(now, timing))
             || now >= self.reported_at() + timing.overdue + timing.timeout
+    }
+
+    pub fn is_overdue(&self, now: Time, timing: Timeouts) -> bool {
+        now >= self.reported_at() + timing.overdue
+    }
+
+    pub fn standing(&self, now: Time, timing: Timeouts) -> Standing {
+        Standing {
+            asked_at: self.request.map(|request| request.at),
+            is_awaited: self.is_awaited(now, timing),
+            is_overdue: self.is_overdue(now, timing),
+            is_silent: self.is_silent(now, timing),
+        }
     }
 
     pub fn order(&mut self, now: Time, close: bool) {

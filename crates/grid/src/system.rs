@@ -222,6 +222,23 @@ impl Grid for PowerSystem {
         self.model.value(now, point)
     }
 
+    fn read_all(
+        &mut self,
+        now: Time,
+        points: &[PointId],
+        values: &mut [f64],
+    ) -> Result<(), GridError> {
+        let mut done = 0;
+        while let Some(&point) = points.get(done) {
+            let voltages = self.model.read_voltages(&points[done..], &mut values[done..]);
+            if voltages == 0 {
+                values[done] = self.model.value(now, point)?;
+            }
+            done += voltages.max(1);
+        }
+        Ok(())
+    }
+
     fn read_last_solved(&mut self, now: Time, point: PointId) -> Result<f64, GridError> {
         self.model.last_solved_value(now, point)
     }

@@ -113,6 +113,12 @@ impl Feeder {
         Ok(value + 0.0)
     }
 
+    /// The solution that every reading takes, unless a change or dynamic units have moved on from it.
+    #[inline]
+    pub fn settled(&self) -> Option<&dyn Solution> {
+        (!self.changed && !self.is_dynamic).then(|| self.engine.solution())
+    }
+
     /// Has a reading taken from the last solve, if that can give it.
     ///
     /// The first snapshot lacks the run's powers, dynamic units move on from a solve, and supply is

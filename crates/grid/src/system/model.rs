@@ -11,7 +11,8 @@ use crate::collections::WorkList;
 use crate::feeder::Feeder;
 use crate::holds::HoldId;
 use crate::points::{DeviceEntry, DeviceRef, Directory, Origin, Point, Points, Scope, Totals};
-use crate::reading::{Actuator, BusQuantity, Cadence, Reading};
+use crate::reading::{Across, Actuator, BusQuantity, Cadence, Reading};
+use crate::solver::magnitude;
 
 pub struct GridModel {
     pub directory: Directory,
@@ -72,6 +73,24 @@ impl GridModel {
             }
             _ => Err(self.refusal(point, "can be read, but not set")),
         }
+    }
+
+    /// Reads the first of the points, as far as they are voltages of one solution, and gives their number.
+    pub fn read_voltages(&self, points: &[PointId], values: &mut [f64]) -> usize {
+        let Origin::Feeder(first, _) = self.points[points[0]].origin else { return 0 };
+        let Some(solution) = self.feeders[first].settled() else { return 0 };
+        let voltages = points.iter().map_while(|&point| match self.points[point].origin {
+            Origin::Feeder(
+                feeder,
+                Reading::Bus {
+                    bus,
+                    across: Across::Node(node),
+                    quantity: BusQuantity::Voltage(unit),
+                },
+            ) if feeder == first => Some(magnitude(solution.voltage(bus, node)) / unit),
+            _ => None,
+        });
+        voltages.zip(values).map(|(voltage, value)| *value = voltage).count()
     }
 
     pub fn prefetch(&self, point: PointId, mut depth: Depth) -> Option<()> {

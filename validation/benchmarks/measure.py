@@ -42,9 +42,9 @@ def cost(command: Sequence[str | Path], standard_input: str = "") -> Cost:
         return Cost(usage.ru_utime + usage.ru_stime, wall_s, output.read())
 
 
-def best(seconds: Callable[[], float], enough_s: float = ENOUGH_S) -> float:
+def best(seconds: Callable[[], float], enough_s: float = ENOUGH_S, fewest: int = 1) -> float:
     """The least of several timings. Noise matters less in a long one, so that is not repeated."""
-    times = [seconds()]
+    times = [seconds() for _ in range(fewest)]
     while len(times) < REPEATS and sum(times) < enough_s:
         times.append(seconds())
     return min(times)

@@ -28,6 +28,8 @@ SWEPT_SEEDS = 2
 SEED = random.randrange(10**6)
 """It is new each time, so that nothing can be tuned to one scenario. --seeds gives another."""
 ENOUGH_S = 0.1
+FEWEST_TIMINGS = 3
+"""A virtual machine's first use of a page of memory can cost a short run more than its work does."""
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -102,7 +104,7 @@ def test_growth(pytestconfig, tmp_path, trial):
         # The first run imports what the study needs.
         usual.python()
     times = {
-        f"{way}_{label}_s": best(partial(WAYS[way], case), ENOUGH_S)
+        f"{way}_{label}_s": best(partial(WAYS[way], case), ENOUGH_S, FEWEST_TIMINGS)
         for way in feature.ways
         for label, case in [("usual", usual), ("tenfold", tenfold)]
     }

@@ -2,6 +2,7 @@
 //! what it knows, as in an advanced metering infrastructure (AMI).
 
 use gridloom_core::input::{Diagnostic, Diagnostics, Key, Selection, Tables};
+use gridloom_core::prefetch::prefetch;
 use gridloom_core::{Agent, AgentId, AgentResult, Assembly, Context, Message, Time, Transport};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -197,6 +198,10 @@ impl Agent for HeadEnd {
         }
         self.samples.repeat(ctx, 0);
         Ok(())
+    }
+
+    fn prefetch(&self, sender: AgentId) {
+        self.index.of(sender).into_iter().for_each(|meter| prefetch(&self.accounts[meter]));
     }
 
     fn restart_metrics(&mut self, now: Time) -> bool {

@@ -1,7 +1,7 @@
 //! Noticing that a controller has gone silent.
 
 use gridloom_core::input::{Diagnostic, Key};
-use gridloom_core::{AgentResult, Context, Payload, Time};
+use gridloom_core::{AgentResult, Context, Payload, Series, Time};
 
 use crate::inbox::Latest;
 
@@ -13,12 +13,20 @@ pub(crate) struct Watchdog {
     order: Latest<()>,
     silent_since: Option<Time>,
     silent_for: Time,
+    in_fallback: Option<Series>,
 }
 
 impl Watchdog {
     pub fn new(timeout: Time, token: u64) -> Watchdog {
         let order = Latest::default();
-        Watchdog { timeout, token, order, silent_since: None, silent_for: Time::ZERO }
+        Watchdog {
+            timeout,
+            token,
+            order,
+            silent_since: None,
+            silent_for: Time::ZERO,
+            in_fallback: None,
+        }
     }
 
     /// Tells whether an order is newer than all before it, and younger than the timeout.
@@ -40,7 +48,7 @@ impl Watchdog {
         } else {
             self.silent_since.get_or_insert(ctx.now());
         }
-        let series = ctx.group_series("in_fallback");
+        let series = *self.in_fallback.get_or_insert_with(|| ctx.group_series("in_fallback"));
         ctx.record(series, f64::from(self.is_silent()))?;
         Ok(self.is_silent())
     }

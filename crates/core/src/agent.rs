@@ -58,6 +58,10 @@ pub trait Agent: Send {
         false
     }
 
+    /// A hint that a message from `sender` is on its way.
+    #[doc(hidden)]
+    fn prefetch(&self, sender: crate::AgentId) {}
+
     /// The run is over: the last chance to [`report`](Context::report). It is called on stopped
     /// agents too. Nothing can be sent or set any more, and if the grid failed, nothing read.
     fn on_finish(&mut self, ctx: &mut Context<'_>) -> AgentResult {

@@ -61,6 +61,11 @@ impl MessageStore {
         self.in_flight
     }
 
+    /// The message that was sent last, unless it has been recorded.
+    pub fn latest(&self) -> Option<&MessageRecord> {
+        self.window.back()
+    }
+
     /// Adds the next message. Here and below, `record` takes the messages whose turn has come.
     #[inline(always)]
     pub fn add(

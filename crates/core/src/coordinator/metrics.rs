@@ -3,6 +3,7 @@
 mod group;
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -26,7 +27,7 @@ pub type Summarise = Box<dyn Fn(&[(&str, &MetricValues)]) -> MetricValues + Send
 pub(super) struct AgentMetrics {
     groups: IndexMap<String, Group, FxBuildHasher>,
     /// By agent: the index of its group, and what it has reported.
-    members: Vec<(usize, Option<Box<MetricValues>>)>,
+    members: Vec<(usize, Option<Arc<MetricValues>>)>,
 }
 
 struct Group {
@@ -96,12 +97,22 @@ impl AgentMetrics {
                 return Err(format!("`{name}` of `{group}` is already declared otherwise"));
             }
         }
-        values.get_or_insert_default().entry(name).or_insert(Value::Null);
+        Arc::make_mut(values.get_or_insert_default()).entry(name).or_insert(Value::Null);
         Ok(())
     }
 
     pub fn report(&mut self, agent: AgentId, name: &str, value: Value) {
-        self.members[agent.index()].1.get_or_insert_default().insert(name.to_owned(), value);
+        let values = self.members[agent.index()].1.get_or_insert_default();
+        Arc::make_mut(values).insert(name.to_owned(), value);
+    }
+
+    /// Keeps one copy if an agent has reported the same as the one before, as most of a city's do.
+    pub fn share_with_previous(&mut self, agent: AgentId) {
+        if let [.., previous, own] = &mut self.members[..=agent.index()]
+            && previous == own
+        {
+            own.clone_from(previous);
+        }
     }
 
     /// The metrics of each group that has any, and what they mean.

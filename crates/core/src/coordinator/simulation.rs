@@ -293,6 +293,7 @@ impl Simulation {
             {
                 result = result.and(Err(agent_failed(world, id, error)));
             }
+            world.metrics.share_with_previous(id);
         }
         result
     }

@@ -1,9 +1,11 @@
 //! The table of messages. In a long run another thread formats and writes it.
 
 use std::io;
+use std::mem::take;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
+use gridloom_core::prefetch::prefetch;
 use gridloom_core::record::MessageRecord;
 use gridloom_core::threads::has_other_cores;
 use gridloom_core::{Names, NodeId};
@@ -89,8 +91,11 @@ impl WriterThread {
         }
         self.batch.messages.push((flow.index, *message));
         self.batch.messages.len() < BATCH_ROWS || {
-            let next = Batch { messages: Vec::with_capacity(BATCH_ROWS), ..Batch::default() };
-            self.batches.send(std::mem::replace(&mut self.batch, next)).is_ok()
+            // Memory that the other core has read is slow to write, so it gets one quick copy.
+            let Batch { nodes, flows, messages } = &mut self.batch;
+            let full = Batch { nodes: take(nodes), flows: take(flows), messages: messages.clone() };
+            messages.clear();
+            self.batches.send(full).is_ok()
         }
     }
 
@@ -110,6 +115,7 @@ fn write(table: &mut dyn TableWriter, batches: Receiver<Batch>) -> io::Result<()
             flows.resize(flows.len().max(index + 1), SmolStr::default());
             flows[index] = name;
         }
+        batch.messages.iter().for_each(|(_, it)| prefetch(&nodes[it.envelope.from.index()]));
         for (flow, message) in &batch.messages {
             let node = |node: NodeId| nodes[node.index()].as_str();
             table.row(&rows::message(node, &flows[*flow], message))?;

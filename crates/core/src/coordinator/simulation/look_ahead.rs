@@ -1,4 +1,4 @@
-//! [Prefetching](crate::prefetch) for the timers that are next.
+//! [Prefetching](crate::prefetch) for the timers that are next, and for messages under way.
 
 use super::Simulation;
 use crate::AgentId;
@@ -16,7 +16,16 @@ impl Simulation {
             for (agent, depth) in self.world.scheduler.upcoming().zip((0..WALKS).rev()) {
                 self.prefetch(agent, Depth(depth));
             }
+            self.prefetch_delivery();
         }
+    }
+
+    /// What the last timer has sent will arrive while this is still in the caches.
+    fn prefetch_delivery(&self) -> Option<()> {
+        let envelope = &self.world.messages.latest()?.envelope;
+        self.world.recorder.prefetch(envelope);
+        self.agents.get(envelope.receiver.index())?.as_ref()?.prefetch(envelope.sender);
+        None
     }
 
     /// An agent will most likely read its first few points, send a message and set a timer.

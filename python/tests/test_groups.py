@@ -1,4 +1,5 @@
 import json
+import weakref
 from concurrent.futures import ProcessPoolExecutor
 
 import gridloom
@@ -236,6 +237,30 @@ def test_a_member_crashes_and_restarts_alone(study, group):
         (3, "start", [1]),
         (5, [1], [True, True, True]),
     ]
+
+
+def test_a_token_is_freed_with_the_last_of_its_timers(study, group):
+    class Token:
+        pass
+
+    alive = []
+
+    def on_start(ctx, members):
+        token = Token()
+        held = weakref.ref(token)
+        timers = ctx.start_timer(2, token, members=[0, 1])
+        own = ctx.member(0).start_timer(2, token)
+        del token
+        for _ in range(2):
+            ctx.cancel_timer(timers[:1], members=[0])
+            ctx.member(0).cancel_timer(own)
+        alive.append(held() is not None)
+        ctx.cancel_timer(timers[1:], members=[1])
+        alive.append(held() is not None)
+
+    study.add_group("g", group(on_start=on_start), "n{0..1}")
+    study.run()
+    assert alive == [True, False]
 
 
 def test_a_member_has_a_whole_context_of_its_own(study, group):

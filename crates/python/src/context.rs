@@ -42,7 +42,6 @@ pub struct Event(pub EventHandle);
 #[pyclass(frozen, module = "gridloom")]
 pub struct Timer {
     id: TimerId,
-    token: u64,
     /// Tokens are numbered by their context.
     owner: AgentId,
 }
@@ -252,20 +251,22 @@ impl Context {
         token: Option<Py<PyAny>>,
     ) -> PyResult<Timer> {
         let token = self.keep(token);
-        self.with(|ctx| Timer { id: ctx.start_timer_at(time, token), token, owner: ctx.me() })
+        self.with(|ctx| Timer { id: ctx.start_timer_at(time, token), owner: ctx.me() })
     }
 
     /// Cancels one of this agent's timers. Nothing happens if it has fired or been cancelled.
     fn cancel_timer(&self, timer: &Bound<'_, Timer>) -> PyResult<()> {
-        let &Timer { id, token, owner } = timer.get();
-        self.attempt(|ctx| {
+        let &Timer { id, owner } = timer.get();
+        let token = self.attempt(|ctx| {
             if owner != ctx.me() {
                 return Err("the timer is another agent's".into());
             }
-            ctx.cancel_timer(id);
-            Ok(())
+            Ok(ctx.withdraw_timer(id).unwrap_or(0))
         })?;
-        drop(self.tokens.take(token));
+        drop(match &self.member {
+            Some((group, _)) => group.tokens.take(timer.py(), token, 1),
+            None => self.tokens.take(token),
+        });
         Ok(())
     }
 

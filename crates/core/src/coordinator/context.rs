@@ -81,7 +81,13 @@ impl Context<'_> {
     /// Cancels one of this agent's timers, even one that is due and waits for its turn. Nothing
     /// happens if it has fired or been cancelled.
     pub fn cancel_timer(&mut self, timer: TimerId) {
-        self.world.scheduler.cancel_timer(self.agent, timer);
+        self.withdraw_timer(timer);
+    }
+
+    /// Cancels a timer, and gives its token if it had yet to fire.
+    #[doc(hidden)]
+    pub fn withdraw_timer(&mut self, timer: TimerId) -> Option<u64> {
+        self.world.scheduler.cancel_timer(self.agent, timer)
     }
 
     /// When a timer for `time` fires, unless the run is over by then.

@@ -166,11 +166,9 @@ impl Scheduler {
         timer
     }
 
-    /// Cancels a timer, if it is the agent's own and has yet to fire.
-    pub fn cancel_timer(&mut self, agent: AgentId, timer: TimerId) {
-        if self.cancellable.get(&timer).is_none_or(|&(owner, _)| owner != agent) {
-            return;
-        }
+    /// Cancels a timer, if it is the agent's own and has yet to fire, and gives its token.
+    pub fn cancel_timer(&mut self, agent: AgentId, timer: TimerId) -> Option<u64> {
+        let &(_, token) = self.cancellable.get(&timer).filter(|(owner, _)| *owner == agent)?;
         self.cancellable.remove(&timer);
         self.cancelled_since_purge += 1;
         if self.cancelled_since_purge > CANCELLED_BEFORE_PURGE.max(self.queue.len() / 2) {
@@ -180,6 +178,7 @@ impl Scheduler {
                 _ => true,
             });
         }
+        Some(token)
     }
 
     /// Whether a timer has neither fired nor been cancelled.

@@ -111,3 +111,21 @@ fn bad_tables_are_refused() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+/// The hop from b has 13 dB, and c's frames take 1.8 dB of that at b alone. D8PSK needs 12 dB.
+#[test]
+fn an_acknowledgement_is_robust_whatever_the_data_uses() {
+    let feeder = feeder_of(&[
+        ("line", ["a", "b"], 470.0),
+        ("line", ["b", "c"], 630.0),
+        ("line", ["c", "d"], 10.0),
+    ]);
+    let nodes = nodes_at(["a", "b", "c", "d"].into_iter().map(|bus| (bus, [0.0; 2])));
+    let table =
+        format!("members = '*', concentrators = ['a', 'd'], modulation = 'd8psk', {LOSSES}");
+    let mut script = Script::on(Some(feeder), &format!("{nodes}plc = [{{ {table} }}]"));
+    for (from, to) in [("b", "a"), ("c", "d")] {
+        script.stream(ms(50), 1200, from, to, 199 - 24 - 14);
+    }
+    assert_near(script.run(secs(60)).order.len() as f64, 2.0 * 60.0 / 0.080_965, 0.01);
+}

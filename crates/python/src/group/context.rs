@@ -162,17 +162,15 @@ impl GroupContext {
     }
 
     /// Has `end` take each member's number of a timer or a watch. Negative ones stand for none.
-    fn end_each(
+    fn end_each<T>(
         &self,
         (argument, numbers): (&'static str, &Bound<'_, PyAny>),
         members: Argument<'_, '_>,
-        end: impl Fn(&mut gridloom::Context<'_>, i64) -> Option<()>,
-    ) -> PyResult<()> {
+        end: impl Fn(&mut gridloom::Context<'_>, i64) -> T,
+    ) -> PyResult<Vec<T>> {
         let rows = self.rows(members)?;
         let numbers = to_integers(numbers)?.counted(rows.count(argument))?;
-        self.shared
-            .attempt(|ctx| rows.each(ctx, |ctx, row| Ok(end(ctx, *numbers.get(row)))))
-            .map(drop)
+        self.shared.attempt(|ctx| rows.each(ctx, |ctx, row| Ok(end(ctx, *numbers.get(row)))))
     }
 }
 
@@ -343,9 +341,13 @@ impl GroupContext {
     /// Cancels a timer of each member. Nothing happens for -1, or for one that has fired.
     #[pyo3(signature = (timers, *, members=None))]
     fn cancel_timer(&self, timers: &Bound<'_, PyAny>, members: Argument<'_, '_>) -> PyResult<()> {
-        self.end_each(("timers", timers), members, |ctx, number| {
-            number.try_into().ok().map(|it| ctx.cancel_timer(TimerId(it)))
-        })
+        let tokens = self.end_each(("timers", timers), members, |ctx, number| {
+            ctx.withdraw_timer(TimerId(number.try_into().ok()?))
+        })?;
+        for token in tokens.into_iter().flatten().filter(|&token| token != 0) {
+            self.shared.tokens.take(timers.py(), token, 1);
+        }
+        Ok(())
     }
 
     /// Has each member spend computing time, as `Context.compute` does.
@@ -461,6 +463,7 @@ impl GroupContext {
         self.end_each(("watches", watches), members, |ctx, number| {
             number.try_into().ok().map(|it| ctx.unwatch(WatchId(it)))
         })
+        .map(drop)
     }
 
     /// Says what a figure means, for every member. The arguments are those of `Context.declare`.

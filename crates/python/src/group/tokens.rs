@@ -22,7 +22,7 @@ struct Numbered {
 struct Kept {
     object: Py<PyAny>,
     value: Option<Value>,
-    /// How many timers and watches have been given it, less the timers that have fired.
+    /// How many timers and watches have been given it, less the timers that are over.
     uses: usize,
 }
 

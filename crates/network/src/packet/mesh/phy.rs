@@ -5,6 +5,8 @@ use gridloom_core::Time;
 pub(super) struct Phy {
     /// The slowest first. It carries the acknowledgements.
     pub modes: Vec<Mode>,
+    /// The index of the one mode for data, unless that is chosen for each link.
+    pub fixed_mode: Option<u8>,
     pub csma: Csma,
     /// The bytes that the MAC adds to each frame.
     pub mac_headers: u16,
@@ -68,8 +70,8 @@ impl Phy {
     /// The index of the fastest mode for a link.
     #[inline]
     pub fn choose_mode(&self, snr: impl FnOnce() -> f64) -> u8 {
-        if self.modes.len() == 1 {
-            return 0;
+        if let Some(mode) = self.fixed_mode {
+            return mode;
         }
         let snr = snr() / ADAPTATION_MARGIN;
         let works = |mode: &Mode| mode.modulation.hazard(snr, Time::TICK) == 0.0;

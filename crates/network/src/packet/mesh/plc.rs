@@ -49,7 +49,11 @@ fn modes(allowed: PlcModulation) -> impl Iterator<Item = (Mode, f64)> {
 fn phy(network: &PlcNetwork) -> Phy {
     let slot = OFDM_SYMBOL * 2;
     Phy {
-        modes: modes(network.modulation).map(|(mode, _)| mode).collect(),
+        modes: modes(PlcModulation::Adaptive).map(|(mode, _)| mode).collect(),
+        fixed_mode: MODULATIONS
+            .iter()
+            .position(|row| row.0 == network.modulation)
+            .map(|it| it as u8),
         csma: Csma {
             backoff_slot: slot,
             exponents: [3, 8],

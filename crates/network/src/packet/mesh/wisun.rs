@@ -37,6 +37,7 @@ fn phy(network: &WisunNetwork) -> Phy {
                 (Time::from_millis(1), Time::from_millis(8) / u64::from(kbps));
             Phy {
                 modes: modes(modulation),
+                fixed_mode: Some(0),
                 csma: Csma {
                     backoff_slot: turnaround + assessment,
                     exponents: [3, 5],
@@ -59,6 +60,7 @@ fn phy(network: &WisunNetwork) -> Phy {
             let symbols = |count| Time::from_micros(16) * count;
             Phy {
                 modes: modes(Modulation::Oqpsk),
+                fixed_mode: Some(0),
                 csma: Csma {
                     backoff_slot: symbols(20),
                     exponents: [3, 5],

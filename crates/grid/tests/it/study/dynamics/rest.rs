@@ -139,17 +139,25 @@ fn one_unstable_machine_is_found_among_many() {
     }
 }
 
-/// At its limit the governor cannot swing the rotor. Once a profile has taken it off that, it can.
+/// Behind a long line, a strong voltage regulator takes the damping from a well-loaded machine.
 #[test]
 fn a_profile_does_not_lead_a_sleeping_feeder_into_an_unstable_state() {
-    let falling = Vec::from_iter((0..=40).map(|k| (1.0 - f64::from(k) / 100.0).to_string()));
-    let shape = format!(
-        "new loadshape.fall npts=41 sinterval=10 mult=[{}]\nedit generator.g kw=900 daily=fall",
-        falling.join(" ")
+    // A shape's last value also holds at the start.
+    let rising = Vec::from_iter((10..=90).chain([10]).map(|k| (f64::from(k) / 100.0).to_string()));
+    let more = format!(
+        "edit line.pcc r1=0.1 x1=15 r0=0.1 x0=15\nedit load.a kw=0
+         new loadshape.rise npts=82 sinterval=10 mult=[{}]\nedit generator.g kw=1000 daily=rise",
+        rising.join(" ")
     );
-    for (droop, is_stable) in [(0.05, true), (0.001, false)] {
-        let mut rig = town(&shape, &format!("{MACHINE}droop = {droop}\npower_limits = [0, 0.9]"));
-        assert!(rig.run_to(5.0).is_asleep());
-        assert_eq!(rig.run_to(399.0).is_asleep(), is_stable, "{droop}");
+    for (gain, is_stable) in [(50, true), (400, false)] {
+        for dynamics in ["", "[dynamics]\nsleep = false"] {
+            let table = format!("{MACHINE}avr_gain = {gain}\nvoltage_droop = 0\n{dynamics}");
+            let mut rig = town(&more, &table);
+            assert_eq!(rig.run_to(105.0).is_asleep(), dynamics.is_empty());
+            let mut gap =
+                |k| (rig.run_to(f64::from(k) / 10.0).read("kw:generator.g") - 890.0).abs();
+            let swing = (8080..8099).map(&mut gap).fold(0.0, f64::max);
+            assert_eq!(swing < 10.0, is_stable, "{gain} {dynamics}: {swing}");
+        }
     }
 }

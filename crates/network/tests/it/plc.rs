@@ -112,12 +112,12 @@ fn bad_tables_are_refused() {
     }
 }
 
-/// The hop from b has 13 dB, and c's frames take 1.8 dB of that at b alone. D8PSK needs 12 dB.
+/// The hop from b is 1 dB within the budget of D8PSK, and the frames of c cost 1.8 dB at b alone.
 #[test]
 fn an_acknowledgement_is_robust_whatever_the_data_uses() {
     let feeder = feeder_of(&[
-        ("line", ["a", "b"], 470.0),
-        ("line", ["b", "c"], 630.0),
+        ("line", ["a", "b"], 590.0),
+        ("line", ["b", "c"], 750.0),
         ("line", ["c", "d"], 10.0),
     ]);
     let nodes = nodes_at(["a", "b", "c", "d"].into_iter().map(|bus| (bus, [0.0; 2])));

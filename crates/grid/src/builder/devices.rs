@@ -240,10 +240,8 @@ impl GridBuilder<'_> {
             let is_likely = reactance.is_none_or(|pu| (0.01..=10.0).contains(&pu));
             key.require("subtransient_reactance", is_likely, "be from 0.01 to 10, in per unit")?;
             let generator = elements::generator(at, kw, spec.power_factor, kva);
-            let infeed = match reactance {
-                Some(pu) => elements::machine(&generator, pu),
-                None => Infeed::Unknown("give it a `subtransient_reactance`".into()),
-            };
+            let infeed =
+                Infeed::synchronous(&generator, reactance.unwrap_or(Infeed::USUAL_REACTANCE_PU));
             Ok((generator, Source { infeed, is_grid_forming: spec.grid_forming }))
         })?;
         let added = self.install_generators(generators);

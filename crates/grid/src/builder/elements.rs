@@ -1,11 +1,9 @@
 //! The circuit elements that stand for the scenario's devices.
 
-use num_complex::Complex64;
-
 use super::sites::PointOfConnection;
 use crate::circuit::{
-    Generator, GeneratorModel, Infeed, Inverter, Load, LoadModel, LoadStatus, PowerLimits,
-    PvSystem, ReactiveSetting, SQRT_3, ShapeSet, Storage, StorageDispatch, StorageState,
+    Generator, GeneratorModel, Inverter, Load, LoadModel, LoadStatus, PowerLimits, PvSystem,
+    ReactiveSetting, ShapeSet, Storage, StorageDispatch, StorageState,
 };
 use crate::spec::StorageSpec;
 
@@ -65,19 +63,6 @@ pub fn generator(at: PointOfConnection, kw: f64, power_factor: f64, kva: f64) ->
         shapes: ShapeSet::default(),
         duty_start_h: 0.0,
     }
-}
-
-/// A synchronous machine. Its resistance is that of IEC 60909 for one of over 1 kV and below 100 MVA.
-pub fn machine(generator: &Generator, reactance_pu: f64) -> Infeed {
-    let Generator { element, connection, kv, kva, .. } = generator;
-    let volts = if element.phases == 3 {
-        kv * 1e3 / SQRT_3
-    } else {
-        connection.phase_volts(*kv, element.phases)
-    };
-    let base_ohm = volts * volts * element.phases as f64 / (kva * 1e3);
-    let ohm = Complex64::new(0.07, 1.0) * reactance_pu * base_ohm;
-    Infeed::machine(element.phases, element.conductors(), ohm)
 }
 
 /// Lossless, and running at any power. At its rating it keeps its reactive power, as IEEE

@@ -6,7 +6,7 @@ use gridloom_core::grid::SolveError;
 use num_complex::Complex64;
 use smallvec::SmallVec;
 
-use super::{Circuit, ElementId, Matrix, Nodes};
+use super::{Circuit, ElementId, Generator, Matrix, Nodes, SQRT_3};
 
 /// The way that a short circuit's current takes.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +92,25 @@ pub enum Infeed {
 impl Infeed {
     /// Inverters give 1.1 to 1.5 times their current.
     pub const INVERTER: Infeed = Infeed::Limited(1.2);
+
+    /// A machine's subtransient reactance where none is given, in per unit. It is OpenDSS's.
+    pub const USUAL_REACTANCE_PU: f64 = 0.2;
+
+    /// A synchronous machine. Its resistance is that of IEC 60909 for one of over 1 kV and below 100 MVA.
+    pub fn synchronous(generator: &Generator, reactance_pu: f64) -> Self {
+        let Generator { element, connection, kv, kva, .. } = generator;
+        if !(*kva > 0.0 && reactance_pu > 0.0) {
+            return Self::Unknown("give it a rating and a subtransient reactance above 0".into());
+        }
+        let volts = if element.phases == 3 {
+            kv * 1e3 / SQRT_3
+        } else {
+            connection.phase_volts(*kv, element.phases)
+        };
+        let base_ohm = volts * volts * element.phases as f64 / (kva * 1e3);
+        let ohm = Complex64::new(0.07, 1.0) * reactance_pu * base_ohm;
+        Self::machine(element.phases, element.conductors(), ohm)
+    }
 
     /// A machine with this impedance in each phase. With three phases its star point is not earthed.
     pub fn machine(phases: usize, conductors: usize, ohm: Complex64) -> Self {

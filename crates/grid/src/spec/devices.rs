@@ -111,7 +111,7 @@ sited! {
         pub rating: Option<RatingSize>,
         /// Factors on `power`.
         pub profile: Option<ProfileSpec>,
-        /// What it feeds a short circuit from behind, in per unit of its rating, such as 0.2.
+        /// What it feeds a short circuit from behind, in per unit of its rating; by default 0.2.
         pub subtransient_reactance: Option<f64>,
         /// Whether it carries an island.
         #[serde(default)]

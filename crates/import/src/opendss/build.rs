@@ -126,6 +126,7 @@ impl Model {
             .extend(library.autotransformers.build(|name, unit| unit.build(name, model))?);
         circuit.shapes.extend(library.temperature_shapes.build(|name, shape| shape.build(name))?);
         model.add_motors(&mut circuit)?;
+        model.add_generator_infeeds(&mut circuit);
         let network = &circuit;
         let protection = [
             library.fuses.build(|name, fuse| fuse.build(name, network))?,

@@ -1,6 +1,8 @@
 //! `generator`.
 
-use circuit::GeneratorModel;
+use std::sync::Arc;
+
+use circuit::{ElementId, GeneratorModel, Infeed};
 
 use super::device::{Device, KvarOrder, kvar_at};
 use super::prelude::*;
@@ -28,6 +30,7 @@ pub struct Generator {
     kvar: f64,
     power_factor: f64,
     kva: Option<f64>,
+    subtransient_pu: f64,
     kvar_min: f64,
     kvar_max: f64,
     model: GeneratorModel,
@@ -118,6 +121,18 @@ impl Generator {
     }
 }
 
+impl Model {
+    /// Each generator feeds a short circuit as a machine, but for model 7, which is an inverter.
+    pub fn add_generator_infeeds(&self, circuit: &mut Circuit) {
+        let generators = self.library.generators.items.iter().zip(&circuit.generators).enumerate();
+        let machines =
+            generators.filter(|(_, (own, _))| own.model != GeneratorModel::CurrentLimited);
+        Arc::make_mut(&mut circuit.infeeds).extend(machines.map(|(index, (own, built))| {
+            (ElementId::Generator(index), Infeed::synchronous(built, own.subtransient_pu))
+        }));
+    }
+}
+
 impl AsMut<Device> for Generator {
     fn as_mut(&mut self) -> &mut Device {
         &mut self.device
@@ -134,6 +149,7 @@ impl Class for Generator {
             kvar: 60.0,
             power_factor: 0.88,
             kva: None,
+            subtransient_pu: Infeed::USUAL_REACTANCE_PU,
             kvar_min: -120.0,
             kvar_max: 120.0,
             model: GeneratorModel::ConstantPower,
@@ -185,7 +201,9 @@ impl Class for Generator {
             "forceon" does(g.forced_on = v.yes()),
             "kva" does(g.kva = Some(v.number()?)),
             "mva" does(g.kva = Some(v.number()? * 1e3)),
-            "xd xdp xdpp h d" harmless,
+            "xd xdp" harmless,
+            "xdpp" does(g.subtransient_pu = v.number()?),
+            "h d" harmless,
             "usermodel userdata" shared,
             "shaftmodel shaftdata" harmless,
             "dutystart" does(g.duty_start_h = v.number()?),

@@ -50,10 +50,9 @@ impl FaultStudy {
         });
         let is_left_out = |id| matches!(circuit.infeed(id), None | Some(Infeed::Limited(_)));
         let units = equipment.state().enabled().filter(|id| id.is_generation() && is_left_out(*id));
-        let mut warnings = Vec::from_iter(
-            name_some(circuit, units)
-                .map(|units| format!("the currents leave out what inverters would feed: {units}")),
-        );
+        let mut warnings = Vec::from_iter(name_some(circuit, units).map(|units| {
+            format!("the currents leave out what inverters, and generators with no subtransient reactance, would feed: {units}")
+        }));
         warnings.extend(unknown_infeeds(circuit, |id| equipment.state().is_enabled(id)));
         let missing = circuit.buses.iter().find_map(|bus| bus.missing_sequence_data.as_ref());
         warnings.extend(missing.map(|missing| {
@@ -64,7 +63,7 @@ impl FaultStudy {
 }
 
 /// The first few by name, and how many more there are.
-fn name_some(circuit: &Circuit, ids: impl Iterator<Item = ElementId>) -> Option<String> {
+pub(crate) fn name_some(circuit: &Circuit, ids: impl Iterator<Item = ElementId>) -> Option<String> {
     let ids: Vec<_> = ids.collect();
     let names: Vec<_> =
         ids.iter().take(3).map(|&id| format!("`{}`", circuit.full_name(id))).collect();

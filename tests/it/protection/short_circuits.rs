@@ -52,7 +52,7 @@ fn a_machine_feeds_from_behind_its_reactance_and_an_inverter_up_to_its_limit() {
     assert_near(amps("", machine, "bus = 'end'"), both, 0.1);
     let by_default = machine.replace(", subtransient_reactance = 0.2", "");
     assert_near(amps("", &by_default, "bus = 'end'"), both, 0.1);
-    for (keys, machine_amps) in [("", 5000.0), ("xdpp=0.4", 2500.0), ("model=7", 0.0)] {
+    for (keys, machine_amps) in [("xdpp=0.4", 2500.0), ("xdpp=0.4 model=7", 0.0), ("", 0.0)] {
         let script = format!("new generator.g bus1=end kv=17.320508 kw=0.001 pf=1 mva=30 {keys}");
         assert_near(amps(&script, "", "bus = 'end'"), with_machine(2000.0, machine_amps), 0.1);
     }
@@ -71,7 +71,7 @@ fn with_machine(grid_amps: f64, machine_amps: f64) -> f64 {
 
 #[test]
 fn a_generator_that_feeds_nothing_is_named() {
-    let folder = plain("new generator.chp bus1=end kv=17.32 kw=100 xdpp=0");
+    let folder = plain("new generator.chp bus1=end kv=17.32 kw=100");
     let results =
         run(&folder, "2s", "event = [{ at = '1s', until = '1.1s', short_circuit.bus = 'end' }]");
     assert!(results.text("summary.json").contains("no fault current comes from `generator.chp`"));

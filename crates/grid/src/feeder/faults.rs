@@ -5,8 +5,8 @@ use gridloom_core::grid::{GridRecord, SolveError};
 use num_complex::Complex64;
 
 use super::Feeder;
-use crate::circuit::ElementId;
-use crate::fault_study::unknown_infeeds;
+use crate::circuit::{ElementId, GeneratorModel};
+use crate::fault_study::{name_some, unknown_infeeds};
 use crate::metrics::{LONGEST_MOMENTARY, Outage};
 use crate::protection::{Fault, RelayMode, UNCLEARED, currents};
 use crate::reading::RelayQuantity;
@@ -200,6 +200,22 @@ format!("`{device}` tripped on its current at {} s with no short circuit; `picku
 }));
         let feeds = |id: ElementId| figures.count > 0 && state.is_enabled(id) && !state.is_unit(id);
         warnings.extend(unknown_infeeds(circuit, feeds));
+        let is_plain = |id: &ElementId| match *id {
+            ElementId::Generator(index) => {
+                circuit.infeed(*id).is_none()
+                    && circuit.generators[index].model != GeneratorModel::CurrentLimited
+            }
+            _ => false,
+        };
+        warnings
+            .extend(name_some(circuit, state.enabled().filter(|it| feeds(*it) && is_plain(it))).map(
+            |names| {
+                format!(
+                    "no fault current comes from {names}: as in OpenDSS's power flow, a generator \
+                 becomes an impedance in a sag. Give a machine its `xdpp`, and an inverter `model=7`"
+                )
+            },
+        ));
         warnings.extend(figures.first_uncleared.map(|(name, since)| {
             let others = match figures.uncleared - 1 {
                 0 => String::new(),

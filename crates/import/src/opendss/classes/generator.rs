@@ -30,7 +30,7 @@ pub struct Generator {
     kvar: f64,
     power_factor: f64,
     kva: Option<f64>,
-    subtransient_pu: f64,
+    subtransient_pu: Option<f64>,
     kvar_min: f64,
     kvar_max: f64,
     model: GeneratorModel,
@@ -122,13 +122,14 @@ impl Generator {
 }
 
 impl Model {
-    /// Each generator feeds a short circuit as a machine, but for model 7, which is an inverter.
+    /// Scripts also use generators for PV and wind. So only one that states its `xdpp` feeds a short
+    /// circuit as a machine, and never model 7, which is an inverter.
     pub fn add_generator_infeeds(&self, circuit: &mut Circuit) {
         let generators = self.library.generators.items.iter().zip(&circuit.generators).enumerate();
         let machines =
             generators.filter(|(_, (own, _))| own.model != GeneratorModel::CurrentLimited);
-        Arc::make_mut(&mut circuit.infeeds).extend(machines.map(|(index, (own, built))| {
-            (ElementId::Generator(index), Infeed::synchronous(built, own.subtransient_pu))
+        Arc::make_mut(&mut circuit.infeeds).extend(machines.filter_map(|(index, (own, built))| {
+            Some((ElementId::Generator(index), Infeed::synchronous(built, own.subtransient_pu?)))
         }));
     }
 }
@@ -149,7 +150,7 @@ impl Class for Generator {
             kvar: 60.0,
             power_factor: 0.88,
             kva: None,
-            subtransient_pu: Infeed::USUAL_REACTANCE_PU,
+            subtransient_pu: None,
             kvar_min: -120.0,
             kvar_max: 120.0,
             model: GeneratorModel::ConstantPower,
@@ -202,7 +203,7 @@ impl Class for Generator {
             "kva" does(g.kva = Some(v.number()?)),
             "mva" does(g.kva = Some(v.number()? * 1e3)),
             "xd xdp" harmless,
-            "xdpp" does(g.subtransient_pu = v.number()?),
+            "xdpp" does(g.subtransient_pu = Some(v.number()?)),
             "h d" harmless,
             "usermodel userdata" shared,
             "shaftmodel shaftdata" harmless,

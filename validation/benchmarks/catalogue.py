@@ -212,10 +212,13 @@ def dynamic_day(name: str, title: str, note: str) -> Benchmark:
 DYNAMIC_DAY = dynamic_day(
     "dynamic-day",
     "What 20 units add to a quasi-static day",
-    "The shapes have steps of a minute. The machines have no `voltage_droop`, which is the "
-    "default. A day with no steps [sleeps](dynamics.md#rest) throughout.",
+    "The shapes have steps of a minute. A day with no steps [sleeps](dynamics.md#rest) throughout.",
 )
-DROOPING_DAY = dynamic_day("drooping-day", "The same with `voltage_droop = 0.05`", "")
+NO_DROOP_DAY = dynamic_day(
+    "no-droop-day",
+    "The same with `voltage_droop = 0`",
+    "Such a machine holds its bus against every change of the feeder.",
+)
 
 
 def ring(name: str, title: str, floor: Bound) -> Benchmark:
@@ -464,7 +467,7 @@ SECTIONS = [
         "Dynamics",
         "A peer's time is its integration alone; gridloom runs at its default tolerance, with no "
         "report.",
-        [DIESEL, DROOP, SWINGING, DYNAMIC_DAY, DROOPING_DAY],
+        [DIESEL, DROOP, SWINGING, DYNAMIC_DAY, NO_DROOP_DAY],
     ),
     Section(
         "Agents, beside mosaik",

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from validation import corpus
-from validation.benchmarks.catalogue import DIESEL, DROOP, DROOPING_DAY, DYNAMIC_DAY, SWINGING
+from validation.benchmarks.catalogue import DIESEL, DROOP, DYNAMIC_DAY, NO_DROOP_DAY, SWINGING
 from validation.benchmarks.measure import best_cpu_s
 from validation.benchmarks.trial import measures
 from validation.dynamics.scenarios import assert_within, curves_of, describe, gaps, staged_case
@@ -30,8 +30,7 @@ PEERS = {
     "diesel-step": (andes_dynamics, 0.01, "load.b", [400, 300]),
     "droop-unbalanced": (gridlabd_dynamics, 0.001, "load.farm", [240, 120]),
 }
-DROOPS = {DYNAMIC_DAY.name: 0, DROOPING_DAY.name: 0.05}
-"""A machine with no droop, the default, holds its bus against every change of the feeder."""
+MACHINE_KEYS = {DYNAMIC_DAY.name: {}, NO_DROOP_DAY.name: {"voltage_droop": 0}}
 
 
 def timed(scenario: Path, *options: str) -> tuple[float, Results]:
@@ -114,11 +113,11 @@ def test_kept_swinging(gridloom, trial):
     trial.report(ours_s=ours, theirs_s=seconds)
 
 
-def write_days(gridloom: Gridloom, name: str, voltage_droop: float) -> list[Path]:
+def write_days(gridloom: Gridloom, name: str, machine_keys: dict) -> list[Path]:
     """The day without dynamics, and with."""
     feeder, (kv, kva) = corpus.master(name), {"ieee123": (4.16, 50), "ieee8500": (12.47, 100)}[name]
     lines, units = add_units(gridloom, feeder, 20, kv, kva)
-    units["machine"][0]["voltage_droop"] = voltage_droop
+    units["machine"][0] |= machine_keys
     script = scenarios.write_day(gridloom.folder, feeder, scenarios.facts_of(feeder), lines)
     paths = []
     for folder, tables in [("static", {}), ("dynamic", units)]:
@@ -128,18 +127,18 @@ def write_days(gridloom: Gridloom, name: str, voltage_droop: float) -> list[Path
     return paths
 
 
-@measures(DYNAMIC_DAY, DROOPING_DAY)
+@measures(DYNAMIC_DAY, NO_DROOP_DAY)
 def test_a_day_beside_the_quasi_static_one(gridloom, trial):
-    days = write_days(gridloom, trial.case, DROOPS[trial.benchmark.name])
+    days = write_days(gridloom, trial.case, MACHINE_KEYS[trial.benchmark.name])
     (static_s, _), (dynamic_s, results) = map(timed, days)
     steps = results.json("summary")["grid"]["dynamic_steps"]
     trial.report(static_s=static_s, dynamic_s=dynamic_s, steps=steps)
 
 
-@pytest.mark.parametrize("voltage_droop", DROOPS.values())
-def test_a_day_beside_one_that_never_sleeps(gridloom, voltage_droop):
+@pytest.mark.parametrize("machine_keys", MACHINE_KEYS.values(), ids=MACHINE_KEYS)
+def test_a_day_beside_one_that_never_sleeps(gridloom, machine_keys):
     """Energies within 0.1 %, and voltages within 2e-4 pu, as for the cases."""
-    path = write_days(gridloom, "ieee123", voltage_droop)[1]
+    path = write_days(gridloom, "ieee123", machine_keys)[1]
     resting = timed(path)[1].json("summary")["grid"]
     seconds, results = timed(path, "--set=grid.dynamics.sleep=false")
     awake = results.json("summary")["grid"]

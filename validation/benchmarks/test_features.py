@@ -29,7 +29,7 @@ SEED = random.randrange(10**6)
 """It is new each time, so that nothing can be tuned to one scenario. --seeds gives another."""
 ENOUGH_S = 0.1
 FEWEST_TIMINGS = 3
-"""A virtual machine's first use of a page of memory can cost a short run more than its work does."""
+"""In a virtual machine, the first use of memory can cost a short run more than its work does."""
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -14,10 +14,11 @@ cell = [{ technology = "lte", station = "hub", members = "phone" }]
 "#;
 
 /// What `gridloom check` says on a machine with no compiler.
-fn check(change: &str) -> String {
+fn check(changes: &str) -> String {
     let scratch = Scratch::new();
     scratch.write("study.toml", SCENARIO);
-    let mut command = scratch.command(&["check", "study.toml", "--set", change]);
+    let mut command = scratch.command(&["check", "study.toml"]);
+    command.args(changes.split(' ').flat_map(|change| ["--set", change]));
     let output = command.env("CXX", scratch.path("no-compiler")).output().unwrap();
     assert_eq!(output.status.code(), Some(2), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
@@ -58,4 +59,14 @@ fn what_ns3_cannot_represent_is_refused_by_its_key() {
 fn the_deployed_preset_is_refused_with_the_way_out() {
     let said = check("network.preset=deployed");
     assert!(said.contains("`idle` must be off") && said.contains("preset = \"ns3\""), "{said}");
+}
+
+#[test]
+fn a_hop_is_refused_only_if_its_ack_would_come_too_late() {
+    for (metres, is_refused) in [(1300, false), (1400, true)] {
+        let said = check(&format!(
+            "network.preset=deployed network.wifi.0.tx_power=70dBm network.node.2.position=[{metres},0]"
+        ));
+        assert_eq!(said.contains("make no hop over 1.35 km"), is_refused, "{said}");
+    }
 }

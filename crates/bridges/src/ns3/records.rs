@@ -153,8 +153,12 @@ impl RecordWriter {
             network.wifi.iter().filter(|other| other.channel_index == *channel_index).count() == 1;
         self.require(key, "channel", alone, "differ from the other networks'");
         // Light goes so far and back in the slot of 802.11a, which is the shortest.
-        let is_near = propagation.law.reach(tx_power_dbm - min_signal_dbm, [0.0; 2]) <= 1349.0;
-        let rule = format!("reach at most 1.35 km, since its ACK time-out is fixed; {USE_PRESET}");
+        let too_long = 1349.0..propagation.law.reach(tx_power_dbm - min_signal_dbm, [0.0; 2]);
+        let places = || members.iter().map(|node| network.nodes[node.index()].place());
+        let is_near = too_long.is_empty()
+            || places().all(|one| places().all(|other| !too_long.contains(&one.distance(other))));
+        let rule =
+            format!("make no hop over 1.35 km, since its ACK time-out is fixed; {USE_PRESET}");
         self.require(key, "tx_power", is_near || !extends_ack_timeout, &rule);
         let control = match rate_control {
             RateControl::Fixed => "fixed",

@@ -85,6 +85,13 @@ fn a_current_that_passes_the_instantaneous_setting_briefly_counts_only_on_the_cu
 }
 
 #[test]
+fn a_curve_that_is_faster_than_the_instantaneous_element_trips_first() {
+    let relay = "curve = 'iec-extreme', pickup = '50A', dial = 0.1, instantaneous = '500A'";
+    let curve_s = 0.1 * 80.0 / (40.0 * 40.0 - 1.0);
+    assert_actions(&with_relay("", relay, AT_END), "relay.r", &[(1.05 + curve_s, "lockout")]);
+}
+
+#[test]
 fn the_earth_element_sees_only_the_sum() {
     let relay = "curve = 'definite', earth_pickup = '100A', earth_dial = 0.2";
     assert_actions(&with_relay("", relay, AT_END), "relay.r", &[]);

@@ -54,6 +54,8 @@ pub struct ProtectiveDevice {
     pub delay_s: f64,
     /// How long an instantaneous element takes to order its trip.
     pub instant_s: f64,
+    /// Whether a curve that is faster still waits for that, as in OpenDSS.
+    pub instant_overrides_curve: bool,
     /// How many trips go by the fast curves.
     pub fast_shots: usize,
     /// The wait before each reclosing. After the last it stays open.
@@ -80,6 +82,7 @@ impl ProtectiveDevice {
             reclose_volts: None,
             delay_s: 0.0,
             instant_s: 0.01,
+            instant_overrides_curve: false,
             fast_shots: usize::MAX,
             reclose_s: Vec::new(),
             reset_s: 15.0,

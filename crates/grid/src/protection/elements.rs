@@ -75,8 +75,8 @@ pub fn operating_times(
     };
     let time_s = |unit: &Overcurrent, amps: Complex64| {
         let curve = if shots < device.fast_shots { &unit.fast } else { &unit.delayed };
-        // As in OpenDSS, a curve does not overtake its instantaneous element.
-        let least_s = if is_instant(unit, amps) { device.instant_s } else { 0.0 };
+        let is_overridden = device.instant_overrides_curve && is_instant(unit, amps);
+        let least_s = if is_overridden { device.instant_s } else { 0.0 };
         curve.seconds(magnitude(amps)).map(|seconds| seconds.max(least_s))
     };
     let amps = currents(device, circuit, solution);

@@ -144,6 +144,7 @@ impl<const KIND: usize> Protector<KIND> {
         };
         // OpenDSS counts the breaker's time within an instantaneous element, and again after it.
         device.instant_s += delay_s;
+        device.instant_overrides_curve = true;
         match self.relay_type {
             RelayType::Current => {
                 (device.phase, device.ground) =

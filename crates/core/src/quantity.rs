@@ -133,7 +133,7 @@ quantities! {
 
     Kw "kw" Kilowatt "any element; **load, generator, pvsystem, storage, ev**"
         "The active power that flows. A load's is what it draws at nameplate voltage: it reads as \
-         set, even in the dark, and keeps the power factor unless `kvar` \
+         set less any curtailment, even in the dark, and keeps the power factor unless `kvar` \
          is set. Setting it gives a generator its output within its rating, and a store its \
          discharge. It caps a PV system, a wind turbine, or a vehicle across its visits.";
     Kvar "kvar" Kilovar "any element; **load, generator, pvsystem, storage**"

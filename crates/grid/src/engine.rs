@@ -54,6 +54,12 @@ pub trait PowerFlowEngine: Send {
     /// on the present powers, with no delays. [`SolveError::ControlsHunt`] leaves the engine usable.
     fn settle_controls(&mut self, equipment: &mut Equipment) -> Result<(), SolveError>;
 
+    /// Before the first solve: finds the state that a disturbance at time 0 meets, if there is one.
+    /// The first solve is still to come after it.
+    fn solve_undisturbed(&mut self, _: &mut Equipment) -> Result<(), SolveError> {
+        Ok(())
+    }
+
     /// The result of the last solve.
     fn solution(&self) -> &dyn Solution;
 

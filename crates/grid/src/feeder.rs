@@ -167,6 +167,13 @@ impl Feeder {
         value: f64,
     ) -> Result<f64, SolveError> {
         self.move_to(now)?;
+        // Dynamic units, and machines in a short circuit, go on from the state before a change.
+        if self.solutions == 0
+            && holder != Holder::Profile
+            && (self.is_dynamic || matches!(actuator, Actuator::ShortCircuit(_)))
+        {
+            self.engine.solve_undisturbed(&mut self.equipment)?;
+        }
         if let Actuator::Setting(Setting::Closed(at)) = actuator
             && value != 0.0
         {

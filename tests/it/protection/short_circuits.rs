@@ -63,6 +63,18 @@ fn a_machine_feeds_from_behind_its_reactance_and_an_inverter_up_to_its_limit() {
     assert_near(value_at(&run(&plain(""), "2s", keys), "amps:pvsystem.p", 1.0), 1.2 * 10.0, 1e-3);
 }
 
+#[test]
+fn a_machine_feeds_a_fault_at_time_0_and_stays_off_at_a_reclosing() {
+    let keys = "grid.generator = [{ name = 'g', bus = 'end', power = '1W', rating = '30MVA' }]
+        grid.relay = [{ name = 'r', element = 'line.main', curve = 'definite', pickup = '200A', dial = 0.2, reclose = ['1s'] }]
+        record = { every = 'change', values = ['amps:fault.f1', 'amps:generator.g'] }
+        event = [{ short_circuit.bus = 'end' }]";
+    let results = run(&plain(""), "3s", keys);
+    assert_near(value_at(&results, "amps:fault.f1", 0.0), with_machine(2000.0, 5000.0), 0.1);
+    assert_near(value_at(&results, "amps:fault.f1", 1.25), 2000.0, 0.1);
+    assert_eq!(value_at(&results, "amps:generator.g", 1.25), 0.0);
+}
+
 /// The magnitude of a purely reactive current and a machine's, whose R/X is 0.07.
 fn with_machine(grid_amps: f64, machine_amps: f64) -> f64 {
     let scale = machine_amps / (1.0 + 0.07 * 0.07);
@@ -151,4 +163,32 @@ fn a_later_fault_and_a_voltage_relay_leave_the_snapshot_alone() {
         flow("new relay.r line.main type=voltage kvbase=17.32 undervoltcurve=uv1547"),
         alone
     );
+}
+
+#[test]
+fn dynamic_units_meet_an_event_at_time_0_as_they_do_a_later_one() {
+    let folder = plain(
+        "new generator.g bus1=end kv=17.320508 kva=1000 kw=400 kvar=0
+         new load.own bus1=end kv=17.320508 kw=600 kvar=0",
+    );
+    for event in [
+        "open = 'line.main'",
+        "short_circuit = { bus = 'end', resistance = '5ohm' }",
+        "set = { device = 'generator.g', quantity = 'kw', value = 600 }",
+    ] {
+        let [first, later] = [0, 1].map(|at| {
+            let keys = format!(
+                "grid.machine = [{{ device = 'generator.g' }}]
+                 record = {{ every = '125ms', values = ['kw:generator.g', 'hz:generator.g'] }}
+                 event = [{{ at = '{at}s', {event} }}]"
+            );
+            let results = run(&folder, "2s", &keys);
+            let since = |name, seconds: f64| value_at(&results, name, f64::from(at) + seconds);
+            [0.125, 0.5].map(|t| (since("kw:generator.g", t), since("hz:generator.g", t)))
+        });
+        for (first, later) in first.into_iter().zip(later) {
+            assert_near(first.0, later.0, 0.01);
+            assert_near(first.1, later.1, 1e-4);
+        }
+    }
 }

@@ -121,6 +121,13 @@ impl PowerFlowEngine for DynamicEngine {
         self.native.settle_controls(equipment)
     }
 
+    fn solve_undisturbed(&mut self, equipment: &mut Equipment) -> Result<(), SolveError> {
+        if !self.dynamics.is_started() && self.native.preview(equipment).is_ok() {
+            self.is_due = self.solve_frozen(equipment)?;
+        }
+        Ok(())
+    }
+
     fn solution(&self) -> &dyn Solution {
         self.native.solution()
     }

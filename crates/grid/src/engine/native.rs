@@ -177,6 +177,13 @@ impl PowerFlowEngine for NativeEngine {
         Ok(())
     }
 
+    fn solve_undisturbed(&mut self, equipment: &mut Equipment) -> Result<(), SolveError> {
+        if self.preview(equipment).is_ok() {
+            self.is_fresh = self.solve_frozen(equipment)?;
+        }
+        Ok(())
+    }
+
     fn settle_controls(&mut self, equipment: &mut Equipment) -> Result<(), SolveError> {
         let Some(rules) = self.rules else { return Ok(()) };
         self.adopt_preview(&mut equipment.changes);

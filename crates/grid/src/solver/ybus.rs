@@ -455,6 +455,9 @@ fn nortons(
                 admittances.set(*id, Some(y));
             }
         }
+        // A machine that was not running before the fault cannot synchronise during it.
+        let is_machine = |id| matches!(circuit.infeed(id), Some(Infeed::Subtransient(_)));
+        supply.devices.retain(|(id, _)| !is_machine(*id));
     }
     supply.devices.retain(|(id, _)| admittances.get(*id).is_none());
     nortons.sort_by_key(|norton| norton.id);

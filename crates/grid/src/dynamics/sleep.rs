@@ -10,7 +10,7 @@ use super::Dynamics;
 use super::meter::rotation_of;
 use super::model::{Orders, Terminal, UnitRole, wrapped};
 use super::rest::{Goal, SteadyState};
-use super::stability::is_unstable;
+use super::stability::{CheckedPowers, is_unstable};
 use super::stepping::FIRST_STEP;
 use crate::equipment::Equipment;
 use crate::solver::{Solver, magnitude};
@@ -23,8 +23,6 @@ const QUIET: Time = Time::from_millis(500);
 const QUIET_RATE: f64 = 1000.0;
 /// The feeder sleeps once every state is within so many tolerances of it.
 const NEAR: f64 = 20.0;
-/// Stability is checked again once a unit's power at rest has moved by this much, in per unit.
-const RECHECK_PU: f64 = 0.1;
 
 #[derive(Default)]
 pub struct Sleep {
@@ -37,8 +35,7 @@ pub struct Sleep {
     patience: Time,
     /// The tolerance of the feeder's own power flow.
     resting_tolerance: f64,
-    /// Each unit's power when stability was last checked.
-    checked_powers: Vec<Complex64>,
+    checked: CheckedPowers,
 }
 
 impl Dynamics {
@@ -123,8 +120,7 @@ impl Dynamics {
     /// For the steady state that was just found. If that is unstable, the feeder never sleeps again.
     fn check_stability(&mut self, solver: &Solver, which: &str) {
         let (equations, sleep) = (&self.equations, &mut self.sleep);
-        let units = 0..equations.units.len();
-        sleep.checked_powers = units.map(|index| equations.power(solver, index)).collect();
+        sleep.checked.add(equations, solver);
         if is_unstable(equations, &sleep.steady.states, solver) {
             let why = format!("is on a feeder whose {which} is unstable, so any disturbance grows");
             self.notes.extend(equations.running().next().map(|(_, it)| (it.site.id, why)));
@@ -289,8 +285,7 @@ impl Dynamics {
             return false;
         }
         steady.finish(equations, solver);
-        let mut checked = self.sleep.checked_powers.iter().zip(0..);
-        if checked.any(|(it, index)| magnitude(equations.power(solver, index) - it) > RECHECK_PU) {
+        if !self.sleep.checked.cover(equations, solver) {
             let at = equipment.clock.now.secs_f64();
             self.check_stability(solver, &format!("steady state at {at} s"));
         }

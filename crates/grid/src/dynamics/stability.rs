@@ -13,7 +13,7 @@ use num_complex::Complex64;
 
 use super::dense::RealMatrix;
 use super::equations::Equations;
-use crate::solver::Solver;
+use crate::solver::{Solution, Solver};
 
 const PROBE: f64 = 1e-5;
 const STEP_S: f64 = 0.05;
@@ -22,6 +22,37 @@ const QUARTER: usize = 150;
 /// From the second quarter to the fourth, a mere drift doubles. This much takes 9 % a second.
 const GROWTH: f64 = 4.0;
 const DIED_AWAY: f64 = 1e-9;
+/// A check holds for powers this near, in per unit.
+const MARGIN_PU: f64 = 0.1;
+
+/// The ranges of the units' active and reactive powers at which one network has been checked.
+#[derive(Default)]
+pub struct CheckedPowers {
+    layout: Option<u64>,
+    ranges: Vec<[f64; 2]>,
+}
+
+fn powers(equations: &Equations, solver: &Solver) -> impl Iterator<Item = f64> {
+    let powers = (0..equations.units.len()).map(|index| equations.power(solver, index));
+    powers.flat_map(|power| [power.re, power.im])
+}
+
+impl CheckedPowers {
+    pub fn add(&mut self, equations: &Equations, solver: &Solver) {
+        if self.layout.replace(solver.layout()) != Some(solver.layout()) {
+            self.ranges = vec![[f64::INFINITY, f64::NEG_INFINITY]; 2 * equations.units.len()];
+        }
+        for ([least, most], power) in self.ranges.iter_mut().zip(powers(equations, solver)) {
+            (*least, *most) = (least.min(power - MARGIN_PU), most.max(power + MARGIN_PU));
+        }
+    }
+
+    pub fn cover(&self, equations: &Equations, solver: &Solver) -> bool {
+        let mut all = self.ranges.iter().zip(powers(equations, solver));
+        self.layout == Some(solver.layout())
+            && all.all(|(&[least, most], power)| (least..=most).contains(&power))
+    }
+}
 
 /// For `states` at rest, with the network solved for them. A state at its limit stays there.
 pub fn is_unstable(equations: &Equations, states: &[f64], solver: &Solver) -> bool {

@@ -16,10 +16,6 @@ pub trait Recorder: Send + std::any::Any {
     /// flight while a quarter of a million later ones are sent.
     fn message(&mut self, names: &Names, message: &MessageRecord) {}
 
-    /// A hint that this message will soon meet its fate.
-    #[doc(hidden)]
-    fn prefetch(&self, envelope: &crate::network::Envelope) {}
-
     /// A message whose payload is to be recorded has met its fate, or the run has ended.
     fn payload(&mut self, names: &Names, record: &PayloadRecord) {}
 

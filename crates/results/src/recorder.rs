@@ -14,7 +14,7 @@ use std::io;
 
 use gridloom_core::grid::{GridError, GridRecord};
 use gridloom_core::live::{LiveInput, SocketEvent};
-use gridloom_core::network::{CapturedFrame, Envelope, Hop, MediumKind, Served, SiteRole, Usage};
+use gridloom_core::network::{CapturedFrame, Hop, MediumKind, Served, SiteRole, Usage};
 use gridloom_core::record::{
     Action, EventRecord, MessageRecord, PayloadRecord, Sample, SeriesName,
 };
@@ -279,10 +279,6 @@ impl Recorder for RunRecorder {
             charts.sequences.message(names, message);
             self.checkpoints.is_due().then(|| self.store_charts(&[]));
         }
-    }
-
-    fn prefetch(&self, envelope: &Envelope) {
-        self.charts.iter().for_each(|charts| charts.prefetch(envelope.from));
     }
 
     fn payload(&mut self, names: &Names, record: &PayloadRecord) {

@@ -4,7 +4,7 @@ use gridloom_core::grid::{Condition, GridRecord};
 use gridloom_core::network::Usage;
 use gridloom_core::record::{EventRecord, MessageRecord, Sample, SeriesName};
 use gridloom_core::telemetry::RemotePoint;
-use gridloom_core::{Assembly, NodeId, Time};
+use gridloom_core::{Assembly, Time};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
@@ -107,10 +107,6 @@ impl ChartGatherer {
         self.reached = self.reached.max(message.sent);
         self.timeline.count(flow, flow_name, message);
         self.nodes.count(message);
-    }
-
-    pub(crate) fn prefetch(&self, sender: NodeId) {
-        self.nodes.prefetch(sender);
     }
 
     pub(crate) fn series(&mut self, now: Time, name: &SeriesName, value: f64) {

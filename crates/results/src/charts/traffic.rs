@@ -301,10 +301,6 @@ impl NodeTallies {
         }
     }
 
-    pub fn prefetch(&self, node: NodeId) {
-        gridloom_core::prefetch::prefetch(&self.tallies[self.latest.0][node.index()]);
-    }
-
     fn of_node(&self, node: usize) -> impl Iterator<Item = &Tally> {
         self.tallies.iter().map(move |interval| &interval[node])
     }

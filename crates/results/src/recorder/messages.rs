@@ -1,7 +1,6 @@
 //! The table of messages. In a long run another thread formats and writes it.
 
 use std::io;
-use std::mem::take;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
@@ -91,11 +90,8 @@ impl WriterThread {
         }
         self.batch.messages.push((flow.index, *message));
         self.batch.messages.len() < BATCH_ROWS || {
-            // Memory that the other core has read is slow to write, so it gets one quick copy.
-            let Batch { nodes, flows, messages } = &mut self.batch;
-            let full = Batch { nodes: take(nodes), flows: take(flows), messages: messages.clone() };
-            messages.clear();
-            self.batches.send(full).is_ok()
+            let next = Batch { messages: Vec::with_capacity(BATCH_ROWS), ..Batch::default() };
+            self.batches.send(std::mem::replace(&mut self.batch, next)).is_ok()
         }
     }
 

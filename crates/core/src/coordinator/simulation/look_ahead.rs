@@ -23,7 +23,6 @@ impl Simulation {
     /// What the last timer has sent will arrive while this is still in the caches.
     fn prefetch_delivery(&self) -> Option<()> {
         let envelope = &self.world.messages.latest()?.envelope;
-        self.world.recorder.prefetch(envelope);
         self.agents.get(envelope.receiver.index())?.as_ref()?.prefetch(envelope.sender);
         None
     }

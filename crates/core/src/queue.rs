@@ -13,6 +13,8 @@ const MOST_OVERTAKEN: usize = 8;
 const SMALL_SLOT: usize = 16;
 /// A large queue sorts one item in this many at a time, so that the next few can be seen.
 const SORTED_SHARE: usize = 256;
+/// An item that belongs among them sends them back to the wheel, so their number must be bounded.
+const MOST_SORTED: usize = 256;
 
 /// Gives items back by time, and those of one time in the order pushed.
 ///
@@ -64,6 +66,10 @@ impl<T> EventQueue<T> {
     fn push_out_of_order(&mut self, entry: Queued<T>) {
         let far = self.sorted.get(self.sorted.len().wrapping_sub(MOST_OVERTAKEN + 1));
         if far.is_some_and(|far| far.at > entry.at) {
+            let place = self.sorted.partition_point(|it| it.at <= entry.at);
+            if place <= (self.wheel.len / SORTED_SHARE).min(MOST_SORTED) {
+                return self.sorted.insert(place, entry);
+            }
             let due = self.sorted.partition_point(|it| it.at <= self.present);
             self.sorted.drain(due..).for_each(|it| self.wheel.add(self.present, it));
             (self.boundary, self.rising.1) = (self.present, 0);
@@ -79,7 +85,8 @@ impl<T> EventQueue<T> {
         let EventQueue { sorted, boundary, wheel, present, rising, .. } = self;
         // Once the times have settled into rising order, the wheel is no longer needed.
         let has_settled = rising.1 > SMALL_SLOT + wheel.len;
-        let wanted = if has_settled { wheel.len } else { wheel.len / SORTED_SHARE };
+        let wanted =
+            if has_settled { wheel.len } else { (wheel.len / SORTED_SHARE).min(MOST_SORTED) };
         *present = wheel.earliest;
         while let Some((count, end)) = wheel.first_slot()
             && sorted.len() <= wanted

@@ -19,7 +19,7 @@ SHORT_OPENING = """# Speed
 Times are CPU time unless marked, and both sides of a ratio are measured in one run. gridloom's
 time is the whole process unless a section says otherwise. A run of under a second is repeated and
 the best counts; ratios move by about a tenth between runs. **Bold** marks a miss.
-The other core was busy for most cases beside a peer.
+A step with mosaik was timed with the other core busy.
 [Every case](speed-cases.md) has its own row."""
 SHORT_CLOSING = """## Measuring again
 
